@@ -57,10 +57,10 @@ configure-sanitize:
 	@$(SETUP) build kernels test
 	$(configure) -B $(BUILD)/sanitize -DHONE_TESTS=ON -DHONE_SANITIZE=ON
 
-# ASan does not see into simulated kernels, so the two longest suites run here for one target alone.
+# ASan does not see into simulated kernels, so the longest suites run here for one or two targets alone.
 test-sanitize: configure-sanitize
 	cmake --build $(BUILD)/sanitize --parallel $(JOBS)
-	$(ctest) --test-dir $(BUILD)/sanitize -E 'Kernels\.(Products|Attention).*/(gfx942|sm_80)'
+	$(ctest) --test-dir $(BUILD)/sanitize -E 'Kernels\.(Products|Attention).*/(gfx942|sm_80)|Kernels\.(Products|Layers|Updates).*/sm_90a'
 
 fuzz:
 	@$(SETUP) build fuzz python

@@ -1,18 +1,17 @@
-// Times the matrix product and attention alone on the first NVIDIA card, at the shapes that training gives
-// them.
+// Times each way to do the matrix product and attention on the first NVIDIA card, at the shapes that training
+// gives them.
 //
-//   HONE_BLAS=0 kernel_bench
-//
-// Without HONE_BLAS=0, a product goes to cuBLASLt wherever that is faster.
+//   kernel_bench [PART OF A NAME]
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 
 #include "backend/gpu/gpu.h"
 #include "base/error.h"
+#include "base/system.h"
 #include "graph/graph.h"
 #include "graph/place.h"
 #include "plan/differentiate.h"
+#include "plan/products.h"
 
 namespace hone {
 namespace {
@@ -25,7 +24,7 @@ class Memory {
     for (const Buffer& buffer : graph.buffers) {
       const int index = static_cast<int>(buffers_.size());
       buffers_.push_back(device.allocate(buffer.bytes()));
-      if (buffer.dtype != DType::i32)
+      if (buffer.dtype == DType::bf16 || buffer.dtype == DType::f32)
         fills.emplace_back(FillNormal{bind(graph.whole(index)), random::draw(0, index)});
     }
     device.prepare(fills)->run();
@@ -44,20 +43,40 @@ class Memory {
   std::vector<std::shared_ptr<std::byte>> buffers_;
 };
 
-// The median of several runs, each of the op many times over.
-double seconds_of(Device& device, const Op& op) {
-  const auto repeats = static_cast<size_t>(std::clamp(2e12 / flops_of(op), 4.0, 200.0));
-  const auto executable = device.prepare(std::vector(repeats, op));
-  std::vector<double> times(7);
-  for (double& time : times) {
-    const auto start = std::chrono::steady_clock::now();
-    executable->run();
-    std::byte waited{};
-    device.read({&waited, 1}, uses_of(op).front().tensor.data);
-    time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+// It runs for long enough that the card's power limit sets its clock, and the second half is timed.
+double seconds_of(Device& device, Executable& executable) {
+  double seconds = 1e-4;
+  for (const double span : {0.002, 0.1, 0.1}) {
+    const int repeats = static_cast<int>(span / seconds) + 1;
+    const double start = now();
+    for (int i = 0; i < repeats; ++i) executable.run();
+    device.wait();
+    seconds = (now() - start) / repeats;
   }
-  std::ranges::sort(times);
-  return times[times.size() / 2] / static_cast<double>(repeats);
+  return seconds;
+}
+
+// Runs the ops before those with FLOPs once, and times those. Ways that are far from the fastest are left
+// out.
+void time_ops(Device& device, const std::string& name, const Graph& graph, const Memory& memory) {
+  for (const Op& unbound : graph.segments[0].ops) {
+    const Op op = memory.bind(unbound);
+    std::vector<Device::Way> ways = device.other_ways(op);
+    ways.insert(ways.begin(), {"as chosen", device.prepare({op})});
+    ways.front().executable->run();
+    if (flops_of(op) == 0) continue;
+    fmt::print("{}, {}:", name, name_of(op));
+    const auto quickly = [](const Device::Way& way) {
+      return way.executable->run_timed(), way.executable->run_timed().front();
+    };
+    const double usual = quickly(ways.front());
+    for (const Device::Way& way : ways) {
+      if (quickly(way) > 2.5 * usual) continue;
+      const double seconds = seconds_of(device, *way.executable);
+      fmt::print(" {} {:.1f} us, {:.0f} TFLOP/s;", way.name, seconds * 1e6, flops_of(op) / seconds * 1e-12);
+    }
+    fmt::print("\n");
+  }
 }
 
 struct Product {
@@ -68,25 +87,27 @@ struct Product {
   DType factors = DType::bf16;
 };
 
-void time_product(Device& device, const Product& product) {
+void time_product(Device& device, const Product& product, std::string_view filter) {
   const auto& [purpose, m, n, k, form, result, factors] = product;
+  const std::string name = fmt::format("{}, {} x {} x {}", purpose, m, n, k);
+  if (name.find(filter) == std::string::npos) return;
   Graph graph;
   const Tensor a = form.transpose_a ? graph.temporary(factors, k, m) : graph.temporary(factors, m, k);
   const Tensor b = form.transpose_b ? graph.temporary(factors, n, k) : graph.temporary(factors, k, n);
   matmul_into(graph.temporary(result, m, n), a, b, form);
-  const Memory memory(device, graph);
-  const Op op = memory.bind(graph.segments[0].ops[0]);
-  const double seconds = seconds_of(device, op);
-  fmt::print("{}, {} x {} x {}: {:.1f} us, {:.1f} TFLOP/s\n", purpose, m, n, k, seconds * 1e6,
-             flops_of(op) / seconds * 1e-12);
+  narrow_products(graph);
+  time_ops(device, name, graph, Memory(device, graph));
 }
 
 struct Batch {
   int rows, length, width, heads, kv_heads;
 };
 
-void time_attention(Device& device, const Batch& batch) {
+void time_attention(Device& device, const Batch& batch, std::string_view filter) {
   const auto [rows, length, width, heads, kv_heads] = batch;
+  const std::string name =
+      fmt::format("causal, {} x {} x {}, {} heads over {}", rows, length, width, heads, kv_heads);
+  if (name.find(filter) == std::string::npos) return;
   const int tokens = rows * length;
   Graph graph;
   const Tensor x = graph.state("x", DType::bf16, tokens, (heads + 2 * kv_heads) * width);
@@ -107,21 +128,10 @@ void time_attention(Device& device, const Batch& batch) {
   for (int i = 0; i < tokens; ++i)
     list[i] = {i % length, i / length, i / length * length, (i / length + 1) * length};
   device.write(memory.bind(places).data, std::as_bytes(std::span(list)));
-
-  fmt::print("causal attention, {} x {} x {}, {} heads over {}:", rows, length, width, heads, kv_heads);
-  double total = 0;
-  for (const Op& op : graph.segments[0].ops) {
-    if (flops_of(op) == 0) continue;
-    const double seconds = seconds_of(device, memory.bind(op));
-    fmt::print(" {} {:.3f} ms,", std::holds_alternative<Attention>(op) ? "forward" : "backward",
-               seconds * 1e3);
-    total += seconds;
-  }
-  fmt::print(" both {:.3f} ms\n", total * 1e3);
+  time_ops(device, name, graph, memory);
 }
 
 constexpr MatmulForm by_transpose{.transpose_b = true};
-constexpr MatmulForm update{.transpose_b = true, .accumulate = true};
 constexpr MatmulForm weight_gradient{.transpose_a = true, .accumulate = true};
 
 constexpr Product products[] = {
@@ -129,12 +139,12 @@ constexpr Product products[] = {
     {"linear layer", 4096, 14336, 4096, by_transpose},
     {"its input's gradient", 4096, 4096, 14336, {}},
     {"its weight's gradient", 14336, 4096, 4096, weight_gradient},
+    {"layer in FP8", 4096, 14336, 4096, {.transpose_b = true, .in_fp8 = true}},
+    {"its input's gradient in FP8", 4096, 4096, 14336, {.in_fp8 = true}},
     {"narrow layer", 32768, 768, 768, {}},
     {"short batch", 1024, 2048, 2048, by_transpose},
     {"LoRA down", 4096, 48, 4096, by_transpose},
-    {"LoRA up", 4096, 4096, 16, update},
     {"gradient of LoRA down", 48, 4096, 4096, weight_gradient, DType::f32},
-    {"gradient of LoRA up", 4096, 16, 4096, weight_gradient, DType::f32},
     {"decoding", 1, 14336, 4096, by_transpose},
     {"square in float32", 4096, 4096, 4096, by_transpose, DType::f32, DType::f32},
 };
@@ -147,13 +157,14 @@ constexpr Batch batches[] = {
 }  // namespace
 }  // namespace hone
 
-int main() {
+int main(int count, char** words) {
   using namespace hone;
+  const std::string_view filter = count > 1 ? words[1] : "";
   try {
     const auto device = open_cuda(0);
     fmt::print("{}\n", device->name());
-    for (const Product& product : products) time_product(*device, product);
-    for (const Batch& batch : batches) time_attention(*device, batch);
+    for (const Product& product : products) time_product(*device, product, filter);
+    for (const Batch& batch : batches) time_attention(*device, batch, filter);
   } catch (const std::exception& error) {
     fmt::print(stderr, "error: {}\n", error.what());
     return 1;

@@ -36,6 +36,9 @@ class Device {
   // "cpu", or the card's own target, such as gfx1101 or sm_90.
   [[nodiscard]] virtual std::string target() const { return "cpu"; }
 
+  // Whether it runs the ops of which needs_fp8 holds.
+  [[nodiscard]] virtual bool has_fp8() const { return false; }
+
   // How much more could be allocated now, less a margin for what the driver and libraries take later.
   [[nodiscard]] virtual int64_t free_bytes() const = 0;
 
@@ -59,7 +62,7 @@ class Device {
   // the limit, for a shape that the device has no kernel for.
   virtual std::unique_ptr<Executable> prepare(std::vector<Op> ops) = 0;
 
-  // Where `prepare` chooses among kernels by timing them, these are all that it might choose for the op.
+  // Where `prepare` chooses among kernels, these are all that it might choose for the op.
   struct Way {
     std::string name;
     std::unique_ptr<Executable> executable;

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/fp8.h"
 
 namespace hone {
 namespace {
@@ -15,6 +16,11 @@ constexpr int64_t block = 1024;
 void widen(const std::byte* source, DType from, float* values, int64_t count) {
   if (from == DType::f32) {
     std::memcpy(values, source, count * sizeof(float));
+    return;
+  }
+  if (from == DType::e4m3) {
+    std::transform(source, source + count, values,
+                   [](std::byte code) { return fp8::decode(static_cast<uint8_t>(code)); });
     return;
   }
   std::array<uint16_t, block> halves{};
@@ -31,6 +37,11 @@ void narrow(const float* values, std::byte* destination, DType to, int64_t count
     std::memcpy(destination, values, count * sizeof(float));
     return;
   }
+  if (to == DType::e4m3) {
+    std::transform(values, values + count, destination,
+                   [](float value) { return std::byte{fp8::encode(value)}; });
+    return;
+  }
   std::array<uint16_t, block> halves{};
   if (to == DType::bf16) {
     std::transform(values, values + count, halves.begin(), to_bf16);
@@ -43,7 +54,8 @@ void narrow(const float* values, std::byte* destination, DType to, int64_t count
 }  // namespace
 
 std::string_view name_of(DType type) {
-  constexpr std::array<std::string_view, 5> names{"float32", "bfloat16", "float16", "int32", "uint8"};
+  constexpr std::array<std::string_view, 6> names{"float32", "bfloat16", "float16",
+                                                  "int32",   "uint8",    "float8_e4m3fn"};
   return names.at(static_cast<size_t>(type));
 }
 

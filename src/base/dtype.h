@@ -8,11 +8,12 @@
 
 namespace hone {
 
-// Programs compute in f32 and bf16, index with i32 and keep codes in u8; f16 occurs in files alone.
-enum class DType : uint8_t { f32, bf16, f16, i32, u8 };
+// Programs compute in f32 and bf16, index with i32 and keep codes in u8. e4m3 (base/fp8.h) is for the factors
+// of products, and f16 occurs in files alone.
+enum class DType : uint8_t { f32, bf16, f16, i32, u8, e4m3 };
 
 constexpr int64_t size_of(DType type) {
-  if (type == DType::u8) return 1;
+  if (type == DType::u8 || type == DType::e4m3) return 1;
   return type == DType::bf16 || type == DType::f16 ? 2 : 4;
 }
 

@@ -23,9 +23,8 @@ Mode mode_of(const Given& given) {
 }
 
 std::optional<DType> precision_of(const Given& given) {
-  if (given.text() == "fp8") given.reject("FP8 is not implemented in this version");
   return given.choice<std::optional<DType>>(
-      {{"auto", std::nullopt}, {"fp32", DType::f32}, {"bf16", DType::bf16}});
+      {{"auto", std::nullopt}, {"fp32", DType::f32}, {"bf16", DType::bf16}, {"fp8", DType::e4m3}});
 }
 
 void set_bf16(std::optional<DType>& precision, bool is_on) {
@@ -217,7 +216,7 @@ Group output_options() {
 Group device_options() {
   return {"Device", {
       {{"device"}, "NAME", "auto, cpu, cuda[:N] or hip[:N] (auto: a GPU if there is one)", SET(device.device, text())},
-      {{"precision"}, "TYPE", "auto, fp32 or bf16 (auto: bf16 on a GPU, fp32 on a CPU)",
+      {{"precision"}, "TYPE", "auto, fp32, bf16 or fp8 (auto: bf16 on a GPU, fp32 on a CPU)",
        DO(request.settings.device.precision = precision_of(given))},
       {{"bf16", "force_bf16"}, "", "the same as --precision bf16",
        DO(set_bf16(request.settings.device.precision, given.flag()))},

@@ -27,17 +27,32 @@ std::optional<std::string> next_message() {
   return std::nullopt;
 }
 
-std::string profile_table(const Profile& profile) {
+double floor_of(const OpTime& op, const Ceilings& ceilings) {
+  return std::max(ceilings.seconds_of_flops(op), ceilings.seconds_of_bytes(op));
+}
+
+std::string profile_table(const Profile& profile, const Ceilings& ceilings) {
   std::vector<std::pair<std::string, OpTime>> ops(profile.begin(), profile.end());
   std::ranges::sort(ops, std::greater(), [](const auto& op) { return op.second.seconds; });
   double total = 0;
-  for (const auto& [name, time] : ops) total += time.seconds;
-  std::string text = fmt::format("\n\n{:<34}{:>7}{:>11}{:>8}{:>9}", "op", "calls", "ms", "share", "TFLOP/s");
-  for (const auto& [name, time] : ops) {
-    text += fmt::format("\n{:<34}{:>7}{:>11.3f}{:>7.1f}%", name, time.calls, 1e3 * time.seconds,
-                        100 * time.seconds / total);
-    if (time.flops > 0) text += fmt::format("{:>9.3g}", time.flops / time.seconds / 1e12);
+  double floor = 0;
+  for (const auto& [name, op] : ops) {
+    total += op.seconds;
+    floor += floor_of(op, ceilings);
   }
+  std::string text =
+      fmt::format("\n\n{:<42}{:>6}{:>8}{:>10}{:>10}  {}", "op", "calls", "share", "ms", "floor, ms", "rate");
+  for (const auto& [name, op] : ops) {
+    text += fmt::format("\n{:<42}{:>6}{:>7.1f}%{:>10.3f}{:>10.3f}  ", name, op.calls,
+                        100 * op.seconds / total, 1e3 * op.seconds, 1e3 * floor_of(op, ceilings));
+    text += ceilings.seconds_of_flops(op) > ceilings.seconds_of_bytes(op)
+                ? fmt::format("{:.4g} TFLOP/s", op.flops / op.seconds / 1e12)
+                : fmt::format("{:.4g} GB/s", op.bytes / op.seconds / 1e9);
+  }
+  text += fmt::format("\n{:<56}{:>10.3f}{:>10.3f}\n\nfloors are at the measured {:.4g} GB/s of a copy", "all",
+                      1e3 * total, 1e3 * floor, ceilings.bytes / 1e9);
+  for (const auto& [type, rate] : ceilings.flops)
+    text += fmt::format(", {:.4g} TFLOP/s of a product in {}", rate / 1e12, name_of(type));
   return text;
 }
 
@@ -117,14 +132,20 @@ int run_bench(const Request& request) {
             {"grad_norm", result.grad_norm},
             {"device_bytes", result.device_bytes},
             {"host_bytes", result.host_bytes}};
-  for (const auto& [name, time] : result.profile)
-    json["profile"][name] = {{"calls", time.calls}, {"seconds", time.seconds}};
+  for (const auto& [name, op] : result.profile) {
+    json["profile"][name] = {{"calls", op.calls},
+                             {"seconds", op.seconds},
+                             {"flops", op.flops},
+                             {"bytes", op.bytes},
+                             {"floor_seconds", floor_of(op, result.ceilings)}};
+  }
   report(request, json,
          fmt::format("{} tokens/s, {:.3g} TFLOP/s, {}, {:.4g} ms a step (the median of {}), the first step "
                      "done after {:.1f} s{}",
                      format_count(std::llround(result.tokens_per_s)), result.tflops,
                      format_bytes(result.device_bytes), 1e3 * result.step_s, format_count(result.steps),
-                     result.first_step_s, request.profile ? profile_table(result.profile) : ""));
+                     result.first_step_s,
+                     request.profile ? profile_table(result.profile, result.ceilings) : ""));
   return 0;
 }
 

@@ -33,6 +33,7 @@ struct Buffer {
   int block = -1;            // of the model, if a temporary was made inside one
   Home home = Home::device;  // of a temporary
   std::vector<PackedPart> packed_parts;
+  bool is_kept_in_fp8 = false;  // as its codes, and then their scales
 
   [[nodiscard]] bool is_state() const { return !name.empty(); }
   [[nodiscard]] int64_t bytes() const { return rows * cols * size_of(dtype); }

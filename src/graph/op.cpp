@@ -1,5 +1,7 @@
 #include "graph/op.h"
 
+#include <algorithm>
+
 namespace hone {
 
 std::string_view name_of(const Op& op) {
@@ -16,6 +18,25 @@ double flops_of(const Op& op) {
         }
       },
       op);
+}
+
+double bytes_of(const Op& op) {
+  return std::visit(
+      [&](const auto& kind) {
+        if constexpr (requires { kind.bytes(); }) {
+          return kind.bytes();
+        } else {
+          int64_t total = 0;
+          for (const auto& [tensor, access] : uses_of(op))
+            total += (access == Access::scratch ? 0 : access == Access::update ? 2 : 1) * tensor.bytes();
+          return static_cast<double>(total);
+        }
+      },
+      op);
+}
+
+bool needs_fp8(const Op& op) {
+  return std::ranges::any_of(uses_of(op), [](const Use& use) { return use.tensor.dtype == DType::e4m3; });
 }
 
 Operands operands_of(Op& op) {

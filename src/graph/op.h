@@ -10,8 +10,10 @@
 #include "graph/ops/attention.h"
 #include "graph/ops/dequantize.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/fp8.h"
 #include "graph/ops/index.h"
 #include "graph/ops/loss.h"
+#include "graph/ops/low_rank.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/norm.h"
 #include "graph/ops/optimizer.h"
@@ -21,15 +23,21 @@
 namespace hone {
 
 // A back end that lacks one of these does not compile.
-using Op =
-    std::variant<Accumulate, Activation, ActivationBackward, Add, Attention, AttentionBackward, Await,
-                 ColumnSum, Copy, CrossEntropy, CrossEntropyBackward, Dequantize, Dropout, Fill, FillNormal,
-                 Gather, Matmul, Norm, NormBackward, OptimizerStep, Rope, Scatter, SumSquares, Transfer>;
+using Op = std::variant<Accumulate, Activation, ActivationBackward, Add, Attention, AttentionBackward, Await,
+                        ColumnSum, Copy, CrossEntropy, CrossEntropyBackward, Dequantize, Dropout, Fill,
+                        FillNormal, Gather, LowRankBackward, Matmul, Norm, NormBackward, OptimizerStep,
+                        Quantize, Rope, Scatter, SumSquares, Transfer, Transpose, UpdatedMatmul>;
 
 std::string_view name_of(const Op& op);
 
 // Those of matrix products alone, by which trainers are compared.
 double flops_of(const Op& op);
+
+// The fewest that it must read and write.
+double bytes_of(const Op& op);
+
+// Whether it makes or takes FP8, which not every device has.
+bool needs_fp8(const Op& op);
 
 // The operands that are present, in place and as copies.
 Operands operands_of(Op& op);

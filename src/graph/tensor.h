@@ -30,10 +30,13 @@ struct Tensor {
   explicit operator bool() const { return rows > 0; }
 
   [[nodiscard]] int64_t size() const { return rows * cols; }
+  [[nodiscard]] int64_t bytes() const { return size() * size_of(dtype); }
   [[nodiscard]] bool is_dense() const { return stride == cols || rows == 1; }
 
   // From the first element to the end of the last.
   [[nodiscard]] int64_t extent_bytes() const { return ((rows - 1) * stride + cols) * size_of(dtype); }
+
+  bool operator==(const Tensor&) const = default;
 
   [[nodiscard]] Tensor col_range(int64_t first, int64_t count) const;
   [[nodiscard]] Tensor row_range(int64_t first, int64_t count) const;

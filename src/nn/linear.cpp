@@ -35,7 +35,7 @@ Tensor base_bias(const Scope& self, std::span<const Module> modules) {
 }
 
 // As in transformers, a transposed layer is turned round before it is quantized.
-Tensor base_product(const Scope& self, std::span<const Module> modules, const Tensor& x, LinearForm form) {
+Matmul base_layer(const Scope& self, std::span<const Module> modules, const Tensor& x, LinearForm form) {
   const Context& context = self.context();
   const Init init{Init::Kind::normal, context.init_deviation * form.init_gain};
   Weight weight = stack(modules, "weight", std::mem_fn(&Module::width), x.cols, init);
@@ -46,9 +46,10 @@ Tensor base_product(const Scope& self, std::span<const Module> modules, const Te
   if (stays_transposed)
     weight = stack(modules, "weight", [&](const Module&) { return x.cols; }, modules[0].width, init);
   weight.parameters[0].is_conv1d = form.transposed;
-  const Tensor matrix = self.declare(std::move(weight));
-  return matmul(x, matrix, {.transpose_b = !stays_transposed},
-                form.bias ? base_bias(self, modules) : Tensor{});
+  weight.is_kept_in_fp8 = context.in_fp8 && !context.trains_base && !context.quantization;
+  return {.b = self.declare(std::move(weight)),
+          .bias = form.bias ? base_bias(self, modules) : Tensor{},
+          .form = {.transpose_b = !stays_transposed, .in_fp8 = context.in_fp8}};
 }
 
 Tensor adapter(const Scope& self, Weight weight) {
@@ -57,24 +58,32 @@ Tensor adapter(const Scope& self, Weight weight) {
   return self.declare(std::move(weight));
 }
 
-// As in PEFT, A starts uniform within 1 / sqrt(inputs) and B at zero, and each module drops its own inputs.
-void add_low_rank(const Scope& self, std::span<const Module> modules, const Tensor& x, const Tensor& y) {
+// For each module, x A'. As in PEFT, A starts uniform within 1 / sqrt(inputs), and each module drops its own
+// inputs.
+std::vector<Tensor> project_down(const Scope& self, std::span<const Module> modules, const Tensor& x) {
+  if (modules.empty()) return {};
   const Lora& lora = *self.context().lora;
   const Init init{Init::Kind::uniform, 1 / std::sqrt(static_cast<float>(x.cols))};
   const Tensor a =
       adapter(self, stack(modules, "lora_A.weight", [&](const Module&) { return lora.rank; }, x.cols, init));
   const Tensor joined = drops(self, lora.dropout) ? Tensor{} : matmul(x, a, {.transpose_b = true});
-  int64_t first = 0;
+  std::vector<Tensor> lows;
   for (const Module& module : modules) {
-    const Tensor low = joined ? joined.col_range(first, lora.rank)
-                              : matmul(dropout(module.scope / "lora_dropout", x, lora.dropout),
-                                       a.row_range(first, lora.rank), {.transpose_b = true});
-    const Tensor b =
-        adapter(self, stack({&module, 1}, "lora_B.weight", std::mem_fn(&Module::width), lora.rank, {}));
-    matmul_into(y.col_range(module.first, module.width), low, b,
-                {.transpose_b = true, .scale = lora.scale(), .accumulate = true});
-    first += lora.rank;
+    const int64_t first = std::ssize(lows) * lora.rank;
+    lows.push_back(joined ? joined.col_range(first, lora.rank)
+                          : matmul(dropout(module.scope / "lora_dropout", x, lora.dropout),
+                                   a.row_range(first, lora.rank), {.transpose_b = true}));
   }
+  return lows;
+}
+
+// B starts at zero.
+void project_up(const Module& module, const Tensor& low, const Tensor& y) {
+  const Lora& lora = *module.scope.context().lora;
+  const Tensor b =
+      adapter(module.scope, stack({&module, 1}, "lora_B.weight", std::mem_fn(&Module::width), lora.rank, {}));
+  matmul_into(y.col_range(module.first, module.width), low, b,
+              {.transpose_b = true, .scale = lora.scale(), .accumulate = true});
 }
 
 }  // namespace
@@ -91,8 +100,11 @@ Tensor joined_linears(const Scope& self, const Tensor& x, std::span<const Projec
     if (context.lora && context.lora->adapts(module.scope.name())) adapted.push_back(module);
     first += width;
   }
-  const Tensor y = base_product(self, modules, x, form);
-  if (!adapted.empty()) add_low_rank(self, adapted, x, y);
+  // In this order each update comes right after the product that it adds to, both ways, and can join it.
+  const Matmul base = base_layer(self, modules, x, form);
+  const std::vector<Tensor> lows = project_down(self, adapted, x);
+  const Tensor y = matmul(x, base.b, base.form, base.bias);
+  for (size_t i = 0; i < adapted.size(); ++i) project_up(adapted[i], lows[i], y);
   return y;
 }
 

@@ -13,6 +13,7 @@ Scope Scope::operator/(std::string_view child) const {
 Tensor Scope::declare(Weight weight) const {
   const Tensor tensor = context_->graph.state(weight.name(), context_->dtype, weight.rows, weight.cols);
   context_->graph.buffers[tensor.buffer].packed_parts = weight.packed_parts(context_->dtype);
+  context_->graph.buffers[tensor.buffer].is_kept_in_fp8 = weight.is_kept_in_fp8;
   if (context_->declared_names.insert(weight.name()).second)
     context_->declared.weights.push_back(std::move(weight));
   return tensor;

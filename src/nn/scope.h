@@ -20,6 +20,8 @@ struct Context {
   DType dtype;
   std::optional<Lora> lora;
   Quantization quantization;
+  bool in_fp8 = false;       // the products of linear layers
+  bool trains_base = false;  // and not only adapters
   float init_deviation = 0.02F;
   int64_t most_layers = INT64_MAX;  // a few are enough to estimate a plan
 

@@ -35,12 +35,13 @@ struct Weight {
   std::vector<Parameter> parameters;
   int64_t rows = 0;
   int64_t cols = 0;
-  bool is_adapter = false;  // it is trained and saved with LoRA
-  bool is_base = true;      // the base model gives its values, unless an adapter does
+  bool is_adapter = false;      // it is trained and saved with LoRA
+  bool is_base = true;          // the base model gives its values, unless an adapter does
+  bool is_kept_in_fp8 = false;  // it is frozen, and only products in FP8 read it
 
   [[nodiscard]] const std::string& name() const { return parameters.front().name; }
   [[nodiscard]] int64_t size() const { return rows * cols; }
-  // One for each parameter, if any is packed. The others are kept in `type`.
+  // One for each parameter, if any is packed in 4 bits. The others are kept in `type`.
   [[nodiscard]] std::vector<PackedPart> packed_parts(DType type) const;
   [[nodiscard]] int64_t bytes(DType type) const;
 

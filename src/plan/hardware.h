@@ -17,6 +17,7 @@ struct Hardware {
   bool is_gpu;
   double bf16_flops, f32_flops;  // a second
   double memory_rate, bus_rate;  // bytes a second
+  double attention_share = 0.4;  // of the rate of products
   static constexpr double disk_rate = 2e9;
 };
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "plan/products.h"
+
 namespace hone {
 
 int count_of_share(double share, int count) { return static_cast<int>(std::lround(share * count)); }
@@ -14,6 +16,8 @@ bool is_in_share(int index, double share, int count) {
 void apply_savings(Graph& graph, const Savings& savings, const StateLayout& state) {
   recompute(graph, savings.recompute);
   slice_tokens(graph, savings.slice);
+  narrow_products(graph);
+  join_low_rank_products(graph);
   unpack_weights(graph);
   add_transfers(graph, savings, state);
 }

@@ -30,7 +30,8 @@ struct Savings {
 int count_of_share(double share, int count);
 bool is_in_share(int index, double share, int count);
 
-// Runs the four below, in their order. `state` says where named buffers lie.
+// Runs the four below in their order, with those of products.h in the middle. `state` says where named
+// buffers lie.
 void apply_savings(Graph& graph, const Savings& savings, const StateLayout& state);
 
 // Backward ops read copies of the dropped activations, each made just before its first use.

@@ -49,9 +49,7 @@ bool is_enough(const std::vector<double>& seconds, double total, int64_t max_ste
   return std::ssize(seconds) >= warm_up_steps + fewest_timed_steps && total >= timed_seconds;
 }
 
-}  // namespace
-
-BenchResult bench(const Settings& settings, Device& device, double started, bool profile) {
+BenchResult time_steps(const Settings& settings, Device& device, double started, bool profile) {
   Source source(settings.model);
   const int64_t length = max_length_for(settings.data, read_model(source.config()));
   const Limits limits(settings.device, &device);
@@ -96,10 +94,22 @@ BenchResult bench(const Settings& settings, Device& device, double started, bool
   result.loss = last.loss.mean();
   result.grad_norm = last.grad_norm;
   if (profile) {
-    Profile& times = network.engine.profile.emplace();
-    take_step(steps);
-    result.profile = times;
+    // The first has its timed graphs to make, and a card that has been idle is faster than it can stay.
+    const double start = now();
+    for (int64_t step = steps; step < steps + 2 || (device.is_gpu() && now() - start < 1); ++step) {
+      const Profile& times = network.engine.profile.emplace();
+      take_step(step);
+      result.profile = times;
+    }
   }
+  return result;
+}
+
+}  // namespace
+
+BenchResult bench(const Settings& settings, Device& device, double started, bool profile) {
+  BenchResult result = time_steps(settings, device, started, profile);
+  if (profile) result.ceilings = Ceilings::measure(device, result.profile);
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "train/ceilings.h"
 #include "train/datasets.h"
 #include "train/plan.h"
 #include "train/settings.h"
@@ -55,7 +56,8 @@ struct BenchResult {
   double grad_norm = 0;
   int64_t device_bytes = 0;
   int64_t host_bytes = 0;
-  Profile profile;  // of one more step, if it was asked for
+  Profile profile;    // of one more step, if it was asked for
+  Ceilings ceilings;  // with that
 };
 
 // `started` is the time at which the command began.

@@ -9,11 +9,16 @@
 namespace hone {
 namespace {
 
+std::string label_of(const Matmul& op) {
+  return fmt::format("matmul {}x{}x{} {}{}{}", op.out.rows, op.out.cols, op.depth(),
+                     op.form.transpose_a ? 'T' : 'N', op.form.transpose_b ? 'T' : 'N',
+                     op.a.dtype == DType::e4m3 ? " fp8" : "");
+}
+
 std::string label_of(const Op& op) {
-  const auto* product = std::get_if<Matmul>(&op);
-  if (product == nullptr) return std::string(name_of(op));
-  return fmt::format("matmul {}x{}x{} {}{}", product->out.rows, product->out.cols, product->depth(),
-                     product->form.transpose_a ? 'T' : 'N', product->form.transpose_b ? 'T' : 'N');
+  if (const auto* product = std::get_if<Matmul>(&op)) return label_of(*product);
+  if (const auto* updated = std::get_if<UpdatedMatmul>(&op)) return label_of(updated->base) + " + LoRA";
+  return std::string(name_of(op));
 }
 
 }  // namespace
@@ -79,8 +84,10 @@ void Engine::run(const Runnable& program, size_t segment) {
   }
   const std::vector<double> seconds = part.executable->run_timed();
   for (size_t i = 0; i < part.ops.size(); ++i) {
-    OpTime& time = (*profile)[label_of(part.ops[i])];
-    time = {time.calls + 1, time.seconds + seconds.at(i), time.flops + flops_of(part.ops[i])};
+    const Op& op = part.ops[i];
+    OpTime& time = (*profile)[label_of(op)];
+    time = {time.calls + 1, time.seconds + seconds.at(i), time.flops + flops_of(op),
+            time.bytes + bytes_of(op), uses_of(op).front().tensor.dtype};
   }
 }
 

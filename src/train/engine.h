@@ -19,6 +19,8 @@ struct OpTime {
   int64_t calls = 0;
   double seconds = 0;
   double flops = 0;
+  double bytes = 0;
+  DType type = DType::f32;  // of its first operand
 };
 
 // By the op's name, and a product's shape.

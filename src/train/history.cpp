@@ -1,5 +1,6 @@
 #include "train/history.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -13,6 +14,9 @@ namespace hone {
 void History::add_step(int64_t step, const StepResult& result, double learning_rate, double seconds) {
   tokens_ += result.loss.tokens;
   seconds_ += seconds;
+  if (++timed_.steps == 2) timed_ = {.steps = 2};
+  timed_.tokens += result.loss.tokens;
+  timed_.seconds += seconds;
   if (!std::isfinite(result.grad_norm)) {
     skip(step);
     return;
@@ -57,7 +61,8 @@ void History::add_evaluation(int64_t step, double loss) {
 
 std::string History::progress(int64_t step) const {
   constexpr double gibibyte = 1 << 30;
-  const double left = seconds_ / static_cast<double>(step) * static_cast<double>(form_.steps - step);
+  const double left = timed_.seconds / static_cast<double>(std::max<int64_t>(timed_.steps - 1, 1)) *
+                      static_cast<double>(form_.steps - step);
   return fmt::format(
       "step {} of {}, loss {:.3f}, {} tokens/s, {:.1f} of {:.1f} GiB, {}", format_count(step),
       format_count(form_.steps), since_entry_.mean(), format_count(std::llround(tokens_per_s())),

@@ -27,7 +27,8 @@ class History {
   void add_evaluation(int64_t step, double loss);
 
   [[nodiscard]] double train_loss() const { return run_.mean(); }
-  [[nodiscard]] double tokens_per_s() const { return static_cast<double>(tokens_) / seconds_; }
+  // Once there are others, it leaves out the first step, which also prepares the programs.
+  [[nodiscard]] double tokens_per_s() const { return static_cast<double>(timed_.tokens) / timed_.seconds; }
   [[nodiscard]] std::optional<double> eval_loss() const { return eval_loss_; }
   [[nodiscard]] int64_t skipped_steps() const { return skipped_; }
 
@@ -59,6 +60,11 @@ class History {
   std::optional<double> eval_loss_;
   int64_t tokens_ = 0;
   double seconds_ = 0;
+  struct {
+    int64_t steps = 0;  // with the first
+    int64_t tokens = 0;
+    double seconds = 0;
+  } timed_;
   int64_t skipped_ = 0;
   int64_t skipped_in_a_row_ = 0;
 };

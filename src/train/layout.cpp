@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "graph/moment_code.h"
+#include "plan/products.h"
 #include "train/parameters.h"
 
 namespace hone {
@@ -45,7 +46,8 @@ void Parameters::lay_out_frozen(const Placement& placement) {
   Dealer to_host(placement.frozen), to_disk(placement.on_disk);
   for (const Weight& weight : weights()) {
     if (is_trained(weight)) continue;
-    const int64_t bytes = weight.bytes(storage_.working);
+    const int64_t bytes =
+        weight.is_kept_in_fp8 ? bytes_in_fp8(weight.rows, weight.cols) : weight.bytes(storage_.working);
     Home home = Home::device;
     if (is_table(weight)) {
       const bool is_lookup = !is_tied && weight.name().starts_with(declared_.token_tables.front());

@@ -30,7 +30,7 @@ void Learner::allocate(Device& device) {
   network_.engine.allocate(device, disk_folder());
   console::say(fmt::format("training {} of {} parameters in {}{} on {}",
                            format_count(network_.parameters.trained_count()),
-                           format_count(network_.parameters.count()), name_of(network_.form.storage.working),
+                           format_count(network_.parameters.count()), name_of(network_.form.precision()),
                            network_.form.quantization ? ", over 4-bit weights," : "", device.name()));
 }
 
@@ -41,8 +41,9 @@ Loss Learner::evaluate(const Dataset& dataset, int64_t batch_size) {
 
 StepResult Learner::step(int64_t number, std::span<const Batch> batches, double learning_rate) {
   const random::Key key = random::draw_long(key_, number);
-  const Loss loss = task_.run(batches, random::draw(key, 0));
-  return {loss, optimizer_.step(learning_rate, random::draw(key, 1))};
+  const Loss counts = task_.start(batches, random::draw(key, 0));
+  const double grad_norm = optimizer_.step(learning_rate, random::draw(key, 1));
+  return {task_.finish(counts), grad_norm};
 }
 
 }  // namespace hone

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "backend/doctor/card.h"
 #include "backend/gpu/gpu.h"
 #include "base/cache.h"
+#include "base/error.h"
 #include "base/memory.h"
 #include "base/units.h"
 
@@ -17,6 +19,21 @@ constexpr int64_t cpu_margin = 64 << 20;
 
 std::string target_of(const DeviceSettings& settings, const Device* device) {
   return device != nullptr ? device->target() : settings.target.value_or("cpu");
+}
+
+void require_fp8(const std::string& target, const Device* device) {
+  const gpu::CompiledTarget* code = doctor::code_for(target, gpu::known_targets());
+  const bool card_has_it = code != nullptr && code->extras.fp8 != gpu::Fp8Unit::none;
+  if (device != nullptr ? device->has_fp8() : card_has_it) return;
+  if (card_has_it) {
+    refuse("--precision is fp8, but this build of hone lacks the FP8 kernels for {}\n  Build it with: {}",
+           target, gpu::build_command(code->name, gpu::embedded_targets()));
+  }
+  refuse(
+      "--precision is fp8, but {} has no FP8\n  Use --precision bf16. FP8 needs an NVIDIA card from the RTX "
+      "40 "
+      "series or the H100 on, an MI300 or later, or a Radeon RX 9000.",
+      device != nullptr ? device->name() : target);
 }
 
 // What is free wavers, and the plan should not waver with it.
@@ -32,6 +49,7 @@ std::optional<std::string> disk_folder() { return cache_folder("weights"); }
 Limits::Limits(const DeviceSettings& settings, const Device* device)
     : hardware(Hardware::of(target_of(settings, device))),
       has_own_memory(hardware.is_gpu && !is_integrated_target(target_of(settings, device))) {
+  if (settings.precision == DType::e4m3) require_fp8(target_of(settings, device), device);
   bytes.fill(unlimited);
   margins[Home::device] = hardware.is_gpu ? gpu_margin : 0;
   margins[Home::host] = hardware.is_gpu ? gpu_margin : cpu_margin;

@@ -14,7 +14,8 @@ namespace hone {
 struct Limits {
   static constexpr int64_t unlimited = int64_t{1} << 60;
 
-  // With no device, the machine is that of --target, and only the options limit it.
+  // With no device, the machine is that of --target, and only the options limit it. Throws InputError if it
+  // lacks the precision.
   Limits(const DeviceSettings& settings, const Device* device);
 
   // What counts against a home's limit. On a CPU, the host's memory holds the device's too.

@@ -19,6 +19,8 @@ Trunk::Trunk(const NetworkForm& form, int64_t tokens, Purpose purpose)
               .dtype = form.storage.working,
               .lora = form.lora,
               .quantization = form.quantization,
+              .in_fp8 = form.in_fp8,
+              .trains_base = form.storage.trained == Storage::Trained::everything,
               .most_layers = form.most_layers,
               .longest = form.longest} {
   context.places = graph.state(places_state, DType::i32, tokens, place_width);

@@ -16,10 +16,12 @@ struct NetworkForm {
   std::optional<Lora> lora;
   Quantization quantization;
   Storage storage;
+  bool in_fp8 = false;  // the products of linear layers
   int64_t longest = 0;  // tokens in a row
   int64_t most_layers = INT64_MAX;
 
   [[nodiscard]] bool trains() const { return storage.trained != Storage::Trained::nothing; }
+  [[nodiscard]] DType precision() const { return in_fp8 ? DType::e4m3 : storage.working; }
 };
 
 // A graph of the model's trunk on a number of tokens. The caller adds the head.

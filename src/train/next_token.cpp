@@ -91,7 +91,6 @@ std::unique_ptr<Trunk> NextToken::build(Network& network, const Form& form, int6
                                        form.trains ? Trunk::Purpose::training : Trunk::Purpose::evaluation);
   Graph& graph = trunk->graph;
   const Tensor total = graph.state(loss_state, DType::f32, 1, 1);
-  fill(total, 0);
 
   graph.begin_segment(true);
   const int64_t chunk = even_chunk(tokens, form.longest_chunk);
@@ -129,7 +128,7 @@ const NextToken::Bucket& NextToken::bucket_for(int64_t tokens) {
   return bucket_for(size + 1);
 }
 
-double NextToken::run_batch(Inputs batch, float target_weight, random::Key dropout_key) {
+void NextToken::run_batch(Inputs batch, float target_weight, random::Key dropout_key) {
   Engine& engine = network_.engine;
   const Bucket& bucket = bucket_for(std::ssize(batch.tokens));
   batch.fill_to(bucket.tokens);
@@ -146,10 +145,10 @@ double NextToken::run_batch(Inputs batch, float target_weight, random::Key dropo
     engine.run(bucket.program, head_segment);
   }
   if (form_.trains) engine.run(bucket.program, backward_segment);
-  return engine.read_float(loss_state);
 }
 
-Loss NextToken::run(std::span<const Batch> batches, random::Key key) {
+Loss NextToken::start(std::span<const Batch> batches, random::Key key) {
+  network_.engine.write(loss_state, std::array{0.0F});
   Loss loss;
   for (const Batch& batch : batches) {
     for (const ExampleView& example : batch) {
@@ -164,7 +163,7 @@ Loss NextToken::run(std::span<const Batch> batches, random::Key key) {
     if (inputs.rows.empty()) return;
     if (form_.accumulates)
       network_.engine.write(rounding_state, std::array{random::draw_long(random::draw(key, 1), count++)});
-    loss.sum += run_batch(std::move(inputs), target_weight, random::draw(key, 0));
+    run_batch(std::move(inputs), target_weight, random::draw(key, 0));
   };
   for (const Batch& batch : batches) {
     Inputs inputs;
@@ -176,6 +175,11 @@ Loss NextToken::run(std::span<const Batch> batches, random::Key key) {
     run_inputs(std::move(inputs));
   }
   return loss;
+}
+
+Loss NextToken::finish(Loss counts) {
+  counts.sum = network_.engine.read_float(loss_state);
+  return counts;
 }
 
 Loss NextToken::run(const Dataset& dataset, int64_t batch_size) {

@@ -42,7 +42,11 @@ class NextToken {
 
   // Runs a step's micro-batches. In training, it adds the gradient of their mean loss to the parameters'
   // gradients, and `key` is the step's.
-  Loss run(std::span<const Batch> batches, random::Key key = 0);
+  Loss run(std::span<const Batch> batches, random::Key key = 0) { return finish(start(batches, key)); }
+
+  // The same in two halves. The first gives the counts, and does not wait for the device.
+  Loss start(std::span<const Batch> batches, random::Key key);
+  Loss finish(Loss counts);
 
   // All of a data set, `batch_size` windows at a time.
   Loss run(const Dataset& dataset, int64_t batch_size);
@@ -56,7 +60,7 @@ class NextToken {
   };
 
   const Bucket& bucket_for(int64_t tokens);
-  double run_batch(Inputs batch, float target_weight, random::Key dropout_key);
+  void run_batch(Inputs batch, float target_weight, random::Key dropout_key);
 
   Network& network_;
   Form form_;

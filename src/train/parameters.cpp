@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/threads.h"
 #include "formats/nf4.h"
+#include "train/fp8_weights.h"
 
 namespace hone {
 namespace {
@@ -35,6 +36,11 @@ Parameters::Parameters(Engine& engine, Declarations declared, Storage storage, c
   lay_out_frozen(placement);
   form_banks();
   lay_out_banks(placement);
+  Graph graph;
+  for (const Weight& weight : weights()) {
+    if (weight.is_kept_in_fp8) initialise_in_fp8(graph, weight, 0);
+  }
+  engine_.reserve(graph);
 }
 
 bool Parameters::is_trained(const Weight& weight) const {
@@ -78,6 +84,10 @@ void Parameters::initialise(bool adapters, random::Key key) {
   std::map<std::pair<int64_t, bool>, std::vector<std::byte>> random_packed;
   for (const Weight& weight : weights()) {
     if (weight.is_base == adapters) continue;
+    if (weight.is_kept_in_fp8) {
+      initialise_in_fp8(graph, weight, random::draw(key, random::key_of(weight.name())));
+      continue;
+    }
     if (!weight.packed_parts(storage_.working).empty()) {
       for (const Parameter& parameter : weight.parameters) {
         const bool nested = parameter.packing == Packing::nested;
@@ -114,6 +124,7 @@ void Parameters::initialise(bool adapters, random::Key key) {
 
 void Parameters::set(const Weight& weight, const Parameter& parameter, std::span<const std::byte> values,
                      DType type) {
+  if (weight.is_kept_in_fp8) return write_in_fp8(engine_, weight, parameter, values, type);
   const DType stored = parameter.packing == Packing::none ? type_of(weight) : DType::u8;
   const std::vector<PackedPart> parts = weight.packed_parts(storage_.working);
   const PackedPart place = parts.empty() ? PackedPart{.offset = parameter.offset * size_of(stored),

@@ -1,9 +1,10 @@
 // Where a model's weights lie, with their gradients and moments, and in which types.
 //
-// A frozen weight is a buffer in the type that programs compute in, or packed in 4 bits. The trained ones lie
-// in banks: flat rows, with their gradients and moments in others like them, so that the optimizer is a few
-// ops. Where they are kept in f32 and computed with in bf16 (LoRA, --master_weights), programs read a working
-// copy that the optimizer renews. The banks are the same wherever they lie, and so is every bit of an update.
+// A frozen weight is a buffer in the type that programs compute in, in FP8, or packed in 4 bits. The trained
+// ones lie in banks: flat rows, with their gradients and moments in others like them, so that the optimizer
+// is a few ops. Where they are kept in f32 and computed with in bf16 (LoRA, --master_weights), programs read
+// a working copy that the optimizer renews. The banks are the same wherever they lie, and so is every bit of
+// an update.
 #pragma once
 
 #include <functional>

@@ -9,7 +9,6 @@ namespace hone {
 namespace {
 
 void check_target(std::string_view target) {
-  if (target.starts_with("sm_") && target.ends_with('a')) target.remove_suffix(1);
   if (target == "cpu" || doctor::code_for(target, gpu::known_targets()) != nullptr) return;
   refuse(
       "--target is \"{}\", which hone has no kernels for\n  Give a card's target, such as gfx1101 or sm_90, "
@@ -29,8 +28,8 @@ PlanResult plan_training(const Settings& settings) {
   const Job job = training_job(network_form(source, settings, limits, length, true), settings);
 
   const Network network(job.form);
-  PlanResult result{target ? *target : device->name(),  job.form.storage.working, network.parameters.count(),
-                    network.parameters.trained_count(), limits.margins,           find_plan(job, limits)};
+  PlanResult result{target ? *target : device->name(),  job.form.precision(), network.parameters.count(),
+                    network.parameters.trained_count(), limits.margins,       find_plan(job, limits)};
   if (!result.plan.fits(limits)) result.shortfall.emplace(job, limits, result.plan);
   return result;
 }

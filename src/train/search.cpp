@@ -12,10 +12,12 @@ namespace {
 
 constexpr int64_t token_limit = 1 << 24;  // in a micro-batch, which kernels count in 32 bits
 
-// The logits of a chunk are the largest buffer of many runs. These are long enough for products at full
-// speed. The CPU's never changes, so that neither does the order of its sums.
-constexpr int64_t gpu_chunk = 4096;
-constexpr int64_t cpu_chunk = 256;
+// The logits of a chunk are the largest buffer of many runs. Those of a quarter of the tokens take about what
+// a layer's backward pass needs anyway. The CPU's chunk never changes, so that neither does the order of its
+// sums.
+int64_t chunk_for(int64_t tokens, const Hardware& hardware) {
+  return hardware.is_gpu ? std::clamp<int64_t>(tokens / 4, 512, 4096) : 256;
+}
 
 constexpr int64_t longest_slice = 8192;
 constexpr int64_t most_slices = 8;  // by then, the MLP needs less than attention does
@@ -142,9 +144,9 @@ class Search {
   // The ways to cut a batch, from the whole to the finest.
   [[nodiscard]] std::vector<Candidate> shapes() const {
     std::vector<Candidate> all;
-    const int64_t chunk = limits_.hardware.is_gpu ? gpu_chunk : cpu_chunk;
     for (int64_t rows = std::min(job_.rows, token_limit / job_.length);; rows = ceil_div(rows, 2)) {
       const int64_t tokens = rows * job_.length;
+      const int64_t chunk = chunk_for(tokens, limits_.hardware);
       all.push_back({.rows = rows, .chunk = chunk});
       for (int64_t slice = longest_slice; slice >= sum_stretch; slice /= 2) {
         if (slice >= tokens || !may_slice()) continue;

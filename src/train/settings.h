@@ -30,7 +30,7 @@ struct ModelSettings {
 
 struct DeviceSettings {
   std::string device = "auto";
-  std::optional<DType> precision;
+  std::optional<DType> precision;  // e4m3 is bf16, but for the products of linear layers
   std::optional<int64_t> memory;
   std::optional<int64_t> host_memory;
   Amount recompute = Amount::as_needed;

@@ -165,7 +165,8 @@ std::vector<std::string> spellings_in(const LanguageModel& model, const std::str
 }
 
 Storage storage_for(const Settings& settings, bool is_gpu, bool trains) {
-  Storage storage{.working = settings.device.precision.value_or(is_gpu ? DType::bf16 : DType::f32)};
+  const DType precision = settings.device.precision.value_or(is_gpu ? DType::bf16 : DType::f32);
+  Storage storage{.working = precision == DType::e4m3 ? DType::bf16 : precision};
   if (!trains) return storage;
   using enum Storage::Moments;
   const OptimizerKind optim = settings.optimizer.optim;
@@ -213,6 +214,7 @@ NetworkForm network_form(Source& source, const Settings& settings, const Limits&
                          bool trains) {
   NetworkForm form{.model = read_model(source.config()),
                    .storage = storage_for(settings, limits.hardware.is_gpu, trains),
+                   .in_fp8 = settings.device.precision == DType::e4m3,
                    .longest = longest};
   form.lora = source.lora(settings, declarations_of(form), trains);
   form.quantization = source.quantization(settings, form.model, trains);

@@ -323,6 +323,34 @@ TEST_F(Commands, BenchNeedsOnlyAConfig) {
   EXPECT_EQ(result["profile"]["attention"]["calls"], 2);
 }
 
+TEST_F(Commands, TheProfileGivesEachOpItsWorkAndItsFloor) {
+  const Json profile =
+      result_of(with_model("bench") + Words{"--max_steps", "1", "--profile", "--max_seq_length", "32",
+                                            "--per_device_train_batch_size", "1"})["profile"];
+  const Json config = Json::parse(read_file(model / "config.json"));
+  EXPECT_EQ(profile["activation"]["bytes"], 2 * 3 * 32 * 4 * config["intermediate_size"].get<int>());
+  EXPECT_GT(profile["attention"]["flops"], 0);
+  for (const Json& op : profile) EXPECT_GT(op["floor_seconds"], 0);
+}
+
+TEST_F(Commands, Fp8IsRefusedWhereThereIsNone) {
+  expect_refused(train() + Words{"--precision", "fp8"}, {"CPU", "has no FP8", "--precision bf16"});
+  EXPECT_FALSE(is_file(output / "adapter_config.json"));
+  const Words plan{"plan", "--model", model, "--precision", "fp8", "--target"};
+  for (const char* target : {"gfx1101", "gfx90a", "sm_86"})
+    expect_refused(plan + Words{target}, {target, "has no FP8"});
+  for (const char* target : {"gfx942", "gfx950", "gfx1201", "sm_89", "sm_90a", "sm_120"})
+    EXPECT_THAT(hone(plan + Words{target}).out, HasSubstr("parameters in float8_e4m3fn")) << target;
+}
+
+TEST_F(Commands, Fp8RunsOnRandomWeightsAndDecodes) {
+  const Words in_fp8{"--model", model, "--device", "sim:gfx942", "--precision", "fp8"};
+  EXPECT_GT(result_of(Words{"bench", "--max_steps", "1", "--max_seq_length", "8"} + in_fp8)["grad_norm"], 0);
+  const Words generate{"generate", "--prompt", "abc", "--max_new_tokens", "1"};
+  EXPECT_EQ(result_of(generate + in_fp8)["token_ids"],
+            result_of(generate + Words{"--model", model, "--device", "cpu"})["token_ids"]);
+}
+
 TEST_F(Commands, GenerationStopsAtTheLastLearnedPosition) {
   model = tiny_model(folder, "gpt2");
   const Outcome outcome = hone(with_model("generate") + Words{"--prompt", std::string(37, 'c'), "--json"});

@@ -103,7 +103,6 @@ TEST(Options, ABrokenConfigFileIsRefusedWithItsLine) {
 
 TEST(Options, WhatIsNotImplementedIsRefusedByNameUnlessItIsOff) {
   expect_refused({"train", "--fp16"}, {"--fp16", "not implemented"});
-  expect_refused({"train", "--precision", "fp8"}, {"FP8"});
   EXPECT_NO_THROW(parse_train({"--fp16", "false", "--save_strategy", "no"}));
 }
 

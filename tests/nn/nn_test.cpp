@@ -70,7 +70,7 @@ TEST(Linear, JoinedLayersShareOneProductAndTheirAdaptersOneDownProjection) {
 
   std::vector<int64_t> widths;
   for (const Op& op : graph.segments.front().ops) widths.push_back(std::get<Matmul>(op).out.cols);
-  EXPECT_THAT(widths, ElementsAre(14, 4, 6, 4));
+  EXPECT_THAT(widths, ElementsAre(4, 14, 6, 4));
   const Parameter& second_a = context.declared.weights.at(1).parameters.at(1);
   EXPECT_EQ(second_a.name, "attention.v.lora_A.weight");
   EXPECT_THAT(second_a.shape, ElementsAre(2, 8));

@@ -19,6 +19,7 @@ class ReferenceDevice : public Device {
 
   [[nodiscard]] std::string name() const override { return "the reference"; }
   [[nodiscard]] bool is_gpu() const override { return false; }
+  [[nodiscard]] bool has_fp8() const override { return true; }
   [[nodiscard]] int64_t free_bytes() const override { return available_memory(); }
   std::shared_ptr<std::byte> allocate(int64_t bytes) override { return allocate_pages(bytes); }
 

@@ -15,7 +15,7 @@ Values collect(const Parameters& parameters, bool gradients) {
   Values values;
   for (const Weight& weight : parameters.weights()) {
     for (const Parameter& parameter : weight.parameters) {
-      if (parameter.packing != Packing::none) continue;
+      if (parameter.packing != Packing::none || weight.is_kept_in_fp8) continue;
       std::vector<float>& numbers = values[parameter.name];
       const auto append = [&](std::span<const std::byte> piece) {
         const size_t count = piece.size() / sizeof(float);

@@ -30,7 +30,7 @@ class Rig {
   Loss add_gradients(std::span<const Example> examples) { return task_.run(batches_of(examples)); }
   StepResult step(int64_t number, std::span<const Example> examples, double learning_rate);
 
-  [[nodiscard]] Values weights() const;    // but for packed ones
+  [[nodiscard]] Values weights() const;    // but for those in 4 or 8 bits
   [[nodiscard]] Values gradients() const;  // of a model that is trained whole
   Network& network() { return network_; }
 

@@ -62,6 +62,7 @@ void add_attention_checks(Checks& checks) {
   add_packed(checks, "a window that is not causal", {100, 40}, 32,
              {.scale = 0.2F, .causal = false, .window = 9});
   add_packed(checks, "huge scores", {80}, 16, {.scale = 1}, 2);
+  add_packed(checks, "several tiles of rows", {270, 3, 40}, 72, {.heads = 2, .kv_heads = 1, .scale = 0.1F});
   if (checks.large) {
     add_packed(checks, "many long rows", {400, 512, 1, 333}, 64,
                {.heads = 24, .kv_heads = 12, .scale = 0.125F, .dropout = 0.1F});
@@ -71,11 +72,11 @@ void add_attention_checks(Checks& checks) {
   }
 
   checks.add("cross attention", [](Case& c) {
-    std::vector<Place> places(50, {0, 0, 3, 80});
-    for (int i = 0; i < 50; ++i) places[i] = i < 20 ? Place{i, 0, 3, 80} : Place{i - 20, 1, 80, 91};
+    std::vector<Place> places(70, {0, 0, 3, 80});
+    for (int i = 0; i < 70; ++i) places[i] = i < 20 ? Place{i, 0, 3, 80} : Place{i - 20, 1, 80, 91};
     const AttentionForm form{.heads = 2, .kv_heads = 2, .scale = 0.2F, .causal = false, .longest = 77};
     c.backward_from(
-        attend(c.activation(50, 64), c.activation(100, 64), c.activation(100, 64), c.places(places), form));
+        attend(c.activation(70, 64), c.activation(260, 64), c.activation(260, 64), c.places(places), form));
   });
   checks.add("attention of one query on a cache", [](Case& c) {
     const AttentionForm form{.heads = 6, .kv_heads = 2, .scale = 0.125F, .longest = 200};

@@ -54,6 +54,7 @@ struct Check {
   DType dtype;
   DType gradient_dtype;
   std::function<void(Case&)> build;
+  bool needs_fp8 = false;
 };
 
 class Checks {

@@ -18,7 +18,8 @@ bool is_any_of(const Op& op) {
 
 // On the L2 norm of the error, over that of the reference. One rounding to bf16 costs up to 2^-8.
 double tolerance_of(const Op& op, const Tensor& result) {
-  if (is_any_of<Transfer>(op)) return 0;
+  if (is_any_of<Transfer, Quantize, Transpose>(op)) return 0;
+  if (needs_fp8(op)) return 4e-3;  // matrix units sum its products in fewer bits than f32 has
   if (result.dtype == DType::f32) return 3e-5;
   if (is_any_of<Attention, AttentionBackward>(op)) return 1e-2;  // the weights are rounded on the way too
   if (is_any_of<Accumulate, OptimizerStep>(op)) return 5e-4;     // tight enough to see other random bits
@@ -109,11 +110,10 @@ struct Group {
   void (*add)(Checks&);
 };
 
-constexpr Group groups[] = {{"products", add_matmul_checks},
-                            {"attention", add_attention_checks},
-                            {"layers", add_layer_checks},
-                            {"updates", add_update_checks},
-                            {"storage", add_storage_checks}};
+constexpr Group groups[] = {{"products", add_matmul_checks}, {"attention", add_attention_checks},
+                            {"layers", add_layer_checks},    {"updates", add_update_checks},
+                            {"storage", add_storage_checks}, {"LoRA", add_low_rank_checks},
+                            {"FP8", add_fp8_checks}};
 
 // How the names of the quick checks start.
 constexpr std::string_view quick_names[] = {"linear layer with a bias",
@@ -125,6 +125,8 @@ constexpr std::string_view quick_names[] = {"linear layer with a bias",
                                             "attention of one query",
                                             "RMS norm of a sum, 9x576",
                                             "layer norm, 13x37",
+                                            "frozen layer norm of a sum, 13x37",
+                                            "frozen layer norm of a sum, 9x576",
                                             "gated silu, 5x264",
                                             "tanh gelu, 7x29",
                                             "norm of each head, 64 wide",
@@ -145,7 +147,12 @@ constexpr std::string_view quick_names[] = {"linear layer with a bias",
                                             "AdamW with its state on the host",
                                             "4-bit weights with nested scales, 131",
                                             "a round trip through the host",
-                                            "an embedding on the host"};
+                                            "an embedding on the host",
+                                            "LoRA on three modules, rank 16",
+                                            "attention, two groups",
+                                            "FP8 LoRA",
+                                            "FP8 linear layer, 37x29x51",
+                                            "FP8 linear layer, 136x152x264"};
 
 bool is_quick(const std::string& name) {
   return std::ranges::any_of(quick_names, [&](std::string_view start) { return name.starts_with(start); });
@@ -169,7 +176,8 @@ SuiteResult run_some(Device& device, bool large, const std::function<bool(const 
     Checks all(large);
     group.add(all);
     for (Check& check : all.list) {
-      if (is_wanted(check.name)) checks.emplace_back(group.name, std::move(check));
+      if (is_wanted(check.name) && (device.has_fp8() || !check.needs_fp8))
+        checks.emplace_back(group.name, std::move(check));
     }
   }
   SuiteResult result{.not_run = std::ssize(checks)};
@@ -218,7 +226,8 @@ std::optional<std::string> run_check(Device& device, const Check& check) {
 SuiteResult run_checks(Device& device, std::string_view filter, bool large) {
   SuiteResult result = run_some(
       device, large, [&](const std::string& name) { return name.find(filter) != std::string::npos; });
-  if (result.groups.empty()) refuse("--filter is \"{}\", but no check has that in its name", filter);
+  if (result.groups.empty())
+    refuse("--filter is \"{}\", but no check of this device has that in its name", filter);
   return result;
 }
 

@@ -29,7 +29,8 @@ struct SuiteResult {
   std::vector<GroupResult> groups;
 };
 
-// Runs the checks whose names hold `filter`. Throws InputError if there is none.
+// Runs the checks whose names hold `filter`, if the device has what they need.
+// Throws InputError if there is none.
 SuiteResult run_checks(Device& device, std::string_view filter, bool large);
 
 // A few small checks, which between them reach every kernel of a GPU but those of products of two transposes.
@@ -42,5 +43,7 @@ void add_attention_checks(Checks& checks);
 void add_layer_checks(Checks& checks);
 void add_update_checks(Checks& checks);
 void add_storage_checks(Checks& checks);
+void add_low_rank_checks(Checks& checks);
+void add_fp8_checks(Checks& checks);
 
 }  // namespace hone

@@ -55,8 +55,8 @@ void add_head_checks(Checks& checks, int64_t width) {
     c.backward_from(norm(x, {}, c.weight(1, width, 0.2F, 1), {}, {false, 1e-6F}).out);
   });
   checks.add(fmt::format("rope, heads {} wide", width), [=](Case& c) {
-    const Tensor x = c.activation(23, 5 * width);
-    rotate(x.col_range(0, 3 * width), x.col_range(3 * width, width), c.packed_places({7, 16}),
+    const Tensor x = c.activation(23, 6 * width);
+    rotate(x.col_range(0, 3 * width), x.col_range(3 * width, 2 * width), c.packed_places({7, 16}),
            c.normal(DType::f32, 16, width));
     c.backward_from(x);
   });

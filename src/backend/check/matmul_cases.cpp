@@ -60,6 +60,9 @@ void add_matmul_checks(Checks& checks) {
   checks.add_with_weights("linear layer with a bias", [](Case& c) {
     c.backward_from(matmul(c.activation(45, 56), c.weight(88, 56), {.transpose_b = true}, c.weight(1, 88)));
   });
+  checks.add("linear layer in Hopper's broad tiles", DType::bf16, [](Case& c) {
+    c.backward_from(matmul(c.activation(264, 136), c.weight(264, 136, 0.1F), {.transpose_b = true}));
+  });
   checks.add_with_weights("product of transposes with a scale", [](Case& c) {
     c.backward_from(matmul(c.activation(21, 35), c.weight(21, 13), {.transpose_a = true, .scale = 0.5F}));
   });

@@ -70,15 +70,27 @@ class Cpu : public Device {
   std::unique_ptr<Executable> prepare(std::vector<Op> ops) override {
     std::vector<Step> steps;
     steps.reserve(ops.size());
-    for (const Op& op : ops) steps.push_back(std::visit([this](const auto& each) { return step(each); }, op));
+    for (const Op& op : ops) {
+      if (needs_fp8(op)) refuse("the CPU has no FP8");
+      steps.push_back(std::visit([this](const auto& each) { return step(each); }, op));
+    }
     return std::make_unique<CpuExecutable>(std::move(steps));
   }
 
  private:
   Step step(const Matmul& op) { return cpu::prepare_matmul(op, onednn_); }
 
+  Step step(const UpdatedMatmul& op) { return in_turn(op.parts()); }
+  Step step(const LowRankBackward& op) { return in_turn(op.parts()); }
+  static Step step(const Quantize& /*op*/) { return nullptr; }
+  static Step step(const Transpose& /*op*/) { return nullptr; }
+
   Step step(const auto& op) {
     return [op] { cpu::run(op); };
+  }
+
+  Step in_turn(const std::vector<Matmul>& parts) {
+    return [all = std::shared_ptr(prepare({parts.begin(), parts.end()}))] { all->run(); };
   }
 
   cpu::OneDnn onednn_;

@@ -114,6 +114,7 @@ std::string_view driver_name(Vendor vendor) { return vendor == Vendor::amd ? "hi
 
 const gpu::CompiledTarget* code_for(std::string_view target, std::span<const gpu::CompiledTarget> targets) {
   if (target.starts_with("sm_")) {
+    if (target.ends_with('a')) target.remove_suffix(1);
     return gpu::cuda::best_target(targets, static_cast<int>(number_of(target.substr(3)).value_or(0)));
   }
   const auto found = std::ranges::find(targets, target, &gpu::CompiledTarget::name);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/gpu/kernels/attention_parameters.h"
+#include "backend/gpu/hopper.h"
 #include "backend/gpu/matrix.h"
 #include "backend/gpu/watchdog.h"
 #include "base/error.h"
@@ -16,9 +16,11 @@ struct Kernel {
   AttentionTile tile;
   int shared_bytes;
   double block_seconds;  // at most
+  Pass pass;
+  bool is_hopper = false;
 };
 
-Kernel kernel_for(const Attention& op, const Target& target, Pass pass) {
+Kernel kernel_for(const Attention& op, const Target& target, Pass pass, bool is_hopper) {
   if (op.width() > wide_head) {
     refuse(
         "attention heads of width {} are too wide for the GPU's kernels, which take up to {}; --device cpu "
@@ -30,11 +32,18 @@ Kernel kernel_for(const Attention& op, const Target& target, Pass pass) {
   const char* name = pass == Pass::forward          ? "forward"
                      : pass == Pass::query_gradient ? "query_gradient"
                                                     : "key_gradient";
+  if (is_hopper) {
+    return {.name = fmt::format("attention_hopper_{}_{}_bf16", name, width),
+            .tile = {.waves = working_groups, .wave_rows = loaded_rows, .blocks = 2},
+            .pass = pass,
+            .is_hopper = true};
+  }
   // Each score takes part in two to four products, and a block of keys may serve a whole group of heads.
   const int products = pass == Pass::key_gradient ? 4 * op.form.heads / op.form.kv_heads : 3;
   const double flops = 2.0 * products * tile.rows() * op.form.longest * width;
   return {fmt::format("attention_{}_{}{}", name, width, suffix_of(op.q.dtype)), tile,
-          attention_shared_bytes(tile, op.q.dtype, width, pass), slow_seconds(flops, op.q.dtype, target)};
+          attention_shared_bytes(tile, op.q.dtype, width, pass), slow_seconds(flops, op.q.dtype, target),
+          pass};
 }
 
 Schedule schedule_for(const Kernel& kernel, int64_t rows, int heads, const AttentionForm& form,
@@ -49,13 +58,15 @@ Schedule schedule_for(const Kernel& kernel, int64_t rows, int heads, const Atten
           static_cast<int>(ceil_div(strips, sections))};
 }
 
-template <typename Parameters>
-Launch sweep(const Kernel& kernel, const Schedule& schedule, const Target& target,
-             const Parameters& parameters) {
+Launch sweep(const Kernel& kernel, const Target& target, const AttentionBackwardParameters& parameters) {
+  if (kernel.is_hopper) return hopper::attention(kernel.name, kernel.pass, parameters, target);
   static_assert(offsetof(AttentionBackwardParameters, forward) == 0);
-  return launch_of(kernel.name, {int64_t{schedule.strips} * schedule.strip_tiles},
-                   kernel.tile.waves * target.wave, kernel.shared_bytes, parameters,
-                   {kernel.block_seconds, offsetof(AttentionParameters, schedule.first_block)});
+  const auto launch = [&, schedule = parameters.forward.schedule](const auto& own) {
+    return launch_of(kernel.name, {int64_t{schedule.strips} * schedule.strip_tiles},
+                     kernel.tile.waves * target.wave, kernel.shared_bytes, own,
+                     {kernel.block_seconds, offsetof(AttentionParameters, schedule.first_block)});
+  };
+  return kernel.pass == Pass::forward ? launch(parameters.forward) : launch(parameters);
 }
 
 AttentionParameters parameters_of(const Attention& op) {
@@ -84,7 +95,7 @@ AttentionParameters parameters_of(const Attention& op) {
 std::vector<Launch> launches_of(const Kernel& kernel, const Attention& op, const Target& target) {
   AttentionParameters parameters = parameters_of(op);
   parameters.schedule = schedule_for(kernel, op.q.rows, op.form.heads, op.form, target);
-  return {sweep(kernel, parameters.schedule, target, parameters)};
+  return {sweep(kernel, target, {.forward = parameters})};
 }
 
 // Cuts room for `count` values off the front of a workspace, and keeps the rest aligned.
@@ -100,9 +111,10 @@ T* take(Tensor& workspace, int64_t count) {
 }
 
 // Among how many blocks to split each group of heads, so that the card has twice the blocks that it holds.
+// Hopper's blocks even out their work, and need only fill it.
 int parts_for(const Kernel& kernel, const Attention& op, const Target& target, const Tensor& room) {
   const int64_t blocks = ceil_div(op.k.rows, kernel.tile.rows()) * op.form.kv_heads;
-  const int64_t filling = 2 * kernel.tile.blocks * target.multiprocessors / blocks;
+  const int64_t filling = (kernel.is_hopper ? 1 : 2 * kernel.tile.blocks) * target.multiprocessors / blocks;
   const int64_t group = op.form.heads / op.form.kv_heads;
   const int64_t most = std::clamp<int64_t>(std::min(filling, room.size() / (2 * op.k.size())), 1, group);
   return static_cast<int>(ceil_div(group, ceil_div(group, most)));
@@ -130,32 +142,34 @@ std::vector<Launch> launches_of(const Kernel& by_queries, const Kernel& by_keys,
       launch_of("attention_notes" + suffix_of(type), {note_blocks}, note_block_threads, 0, p)};
 
   p.forward.schedule = schedule_for(by_queries, forward.q.rows, form.heads, form, target);
-  all.push_back(sweep(by_queries, p.forward.schedule, target, p));
+  all.push_back(sweep(by_queries, target, p));
 
-  std::vector<Launch> sums;
+  std::vector<SumPartsParameters> sums;
   if (p.parts > 1) {
     const Tensor both = parts_of(forward.k, 2 * int64_t{p.parts}, room);
     for (Result* result : {&p.d_k, &p.d_v}) {
       const Tensor parts = both.row_range(result == &p.d_k ? 0 : both.rows / 2, both.rows / 2);
-      sums.push_back(sum_parts(parts, *result, type));
+      sums.push_back(sum_of(parts, *result));
       *result = result_of(parts, form.kv_heads);
     }
   }
   p.forward.schedule = schedule_for(by_keys, forward.k.rows, form.kv_heads * p.parts, form, target);
-  all.push_back(sweep(by_keys, p.forward.schedule, target, p));
-  all.insert(all.end(), sums.begin(), sums.end());
+  all.push_back(sweep(by_keys, target, p));
+  if (!sums.empty()) all.push_back(sum_parts(sums, type));
   return all;
 }
 
 }  // namespace
 
 std::vector<Launch> launches(const Attention& op, const Target& target) {
-  return launches_of(kernel_for(op, target, Pass::forward), op, target);
+  return launches_of(kernel_for(op, target, Pass::forward, hopper::takes(op, target)), op, target);
 }
 
 std::vector<Launch> launches(const AttentionBackward& op, const Target& target) {
-  return launches_of(kernel_for(op.forward, target, Pass::query_gradient),
-                     kernel_for(op.forward, target, Pass::key_gradient), op, target);
+  const auto kernel = [&](Pass pass) {
+    return kernel_for(op.forward, target, pass, hopper::takes(op, target));
+  };
+  return launches_of(kernel(Pass::query_gradient), kernel(Pass::key_gradient), op, target);
 }
 
 }  // namespace hone::gpu

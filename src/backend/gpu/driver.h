@@ -42,8 +42,9 @@ class Blas {
 
   [[nodiscard]] virtual std::string name() const = 0;
 
-  // Empty if the library has nothing for this op within its workspace. It touches none of the op's memory.
-  virtual Work prepare(const Matmul& op) = 0;
+  // A few of its ways to do the op within its workspace, its favourite first. It touches none of the op's
+  // memory.
+  virtual std::vector<Work> prepare(const Matmul& op) = 0;
 };
 
 class Driver {
@@ -87,6 +88,8 @@ class Driver {
   // Null if the vendor's library is not installed, or is of no use on this card.
   virtual std::unique_ptr<Blas> open_blas() = 0;
 };
+
+Work in_turn(std::vector<Work> steps);
 
 // The work that runs some launches in order, the long ones in pieces.
 Work load_all(Driver& driver, const std::vector<Launch>& launches);

@@ -88,10 +88,11 @@ std::vector<Launch> launches(const ActivationBackward& op, const Target& target)
 
 std::vector<Launch> launches(const Rope& op, const Target& target) {
   const auto half = static_cast<int>(op.table.cols / 2);
-  return over("rope", Pieces::of({op.q, op.k, op.table}, half), op.q.rows, (op.q.cols + op.k.cols) / 2,
-              target,
-              RopeParameters{Extent(), view_of(op.q), view_of(op.k), view_of(op.places), view_of(op.table),
-                             static_cast<int>(op.q.cols / 2), half, op.inverse ? -1.0F : 1.0F});
+  const auto heads = static_cast<int>((op.q.cols + op.k.cols) / op.table.cols);
+  return over(
+      "rope", Pieces::of({op.q, op.k, op.table}, half), op.q.rows, ceil_div(heads, rope_heads) * half, target,
+      RopeParameters{Extent(), view_of(op.q), view_of(op.k), view_of(op.places), view_of(op.table),
+                     static_cast<int>(op.q.cols / op.table.cols), heads, half, op.inverse ? -1.0F : 1.0F});
 }
 
 std::vector<Launch> launches(const Gather& op, const Target& target) {
@@ -107,7 +108,8 @@ std::vector<Launch> launches(const Scatter& op, const Target& target) {
   const Pieces pieces = Pieces::of({op.x, op.table}, op.x.cols);
   parameters.extent = {op.x.rows, 0, op.x.cols / pieces.elements()};
   const int shared_bytes = row_threads * scatter_pieces * pieces.elements() * static_cast<int>(sizeof(float));
-  return {launch_of(pieces.kernel("scatter_sum"), {op.x.rows}, row_threads, shared_bytes, parameters)};
+  return {launch_of(pieces.kernel("scatter_sum"), {ceil_div(op.x.rows, scatter_rows)}, row_threads,
+                    shared_bytes, parameters)};
 }
 
 std::vector<Launch> launches(const CrossEntropyBackward& op, const Target& target) {

@@ -7,6 +7,7 @@
 #include "backend/gpu/attention.h"
 #include "backend/gpu/cuda/driver.h"
 #include "backend/gpu/hip/driver.h"
+#include "backend/gpu/low_rank.h"
 #include "backend/gpu/products.h"
 #include "backend/gpu/rows.h"
 #include "backend/gpu/sim/driver.h"
@@ -92,6 +93,8 @@ class GpuDevice final : public Device {
   [[nodiscard]] bool is_gpu() const override { return true; }
   [[nodiscard]] std::string target() const override { return driver_->card_target(); }
 
+  [[nodiscard]] bool has_fp8() const override { return driver_->target().extras.fp8 != Fp8Unit::none; }
+
   [[nodiscard]] int64_t free_bytes() const override {
     constexpr int64_t margin = 384 << 20;  // for code that is loaded on first use, and for graphs
     return std::max<int64_t>(driver_->free_bytes() - margin, 0);
@@ -146,18 +149,40 @@ class GpuDevice final : public Device {
   std::vector<Way> other_ways(const Op& op) override {
     std::vector<Way> ways;
     const auto* product = std::get_if<Matmul>(&op);
-    if (!products_ || product == nullptr) return ways;
-    for (auto& [name, work] : products_->each_way(*product))
+    const auto add = [&](const std::string& name, Work work) {
       ways.push_back({name, std::make_unique<GpuExecutable>(*driver_, std::vector{std::move(work)})});
+    };
+    if (products_ && product != nullptr) {
+      for (auto& [name, work] : products_->each_way(*product)) add(name, std::move(work));
+    }
+    const auto add_portable = [&](const auto* attention) {
+      Target portable = driver_->target();
+      if (attention != nullptr && std::exchange(portable.extras.is_hopper, false))
+        add("the portable kernels", load_all(*driver_, launches(*attention, portable)));
+    };
+    if (products_) {
+      add_portable(std::get_if<Attention>(&op));
+      add_portable(std::get_if<AttentionBackward>(&op));
+    }
     return ways;
   }
 
  private:
   Work work_of(const Matmul& op) { return products_ ? products_->prepare(op) : usual_work_of(op); }
+  Work work_of(const UpdatedMatmul& op) { return joined_work_of(op); }
+  Work work_of(const LowRankBackward& op) { return joined_work_of(op); }
   Work work_of(const Transfer& op) { return transfers_.work_of(op); }
   Work work_of(const Await& op) { return transfers_.work_of(op); }
   Work work_of(const auto& op) { return usual_work_of(op); }
   Work usual_work_of(const auto& op) { return load_all(*driver_, launches(op, driver_->target())); }
+
+  Work joined_work_of(const auto& op) {
+    const std::vector<Launch> joined = joined_launches(op, driver_->target());
+    if (!joined.empty()) return load_all(*driver_, joined);
+    std::vector<Work> parts;
+    for (const Matmul& part : op.parts()) parts.push_back(work_of(part));
+    return in_turn(std::move(parts));
+  }
 
   std::unique_ptr<Driver> driver_;
   Staging staging_;

@@ -35,6 +35,10 @@ struct Launch {
   int shared_bytes = 0;  // up to Target::shared_bytes
   std::vector<std::byte> parameters;
   SlowBlocks slow_blocks = {};
+
+  // For Hopper.
+  int tensor_maps = 0;  // the parameters start with this many
+  int cluster_blocks = 1;
 };
 
 template <typename Parameters>
@@ -47,6 +51,8 @@ Launch launch_of(std::string kernel, Grid grid, int threads, int shared_bytes, c
 
 inline View view_of(const Tensor& tensor) { return tensor ? View{tensor.data, tensor.stride} : View{}; }
 
+inline float* floats_of(const Tensor& tensor) { return static_cast<float*>(view_of(tensor).data); }
+
 // Whether every row starts on a multiple of `bytes`. An absent tensor's do.
 inline bool rows_are_aligned(const Tensor& tensor, int64_t bytes = 16) {
   if (!tensor) return true;
@@ -55,6 +61,8 @@ inline bool rows_are_aligned(const Tensor& tensor, int64_t bytes = 16) {
 }
 
 // As the names of kernels spell an element type.
-inline std::string suffix_of(DType type) { return type == DType::bf16 ? "_bf16" : "_f32"; }
+inline std::string suffix_of(DType type) {
+  return type == DType::bf16 ? "_bf16" : type == DType::e4m3 ? "_e4m3" : "_f32";
+}
 
 }  // namespace hone::gpu

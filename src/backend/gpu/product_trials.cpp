@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/gpu/rows.h"
 #include "backend/gpu/watchdog.h"
 #include "base/error.h"
+#include "base/random.h"
 #include "base/units.h"
 
 namespace hone::gpu {
@@ -23,6 +23,7 @@ Matmul resized(Matmul op, int64_t m, int64_t n, int64_t k, std::byte* scratch) {
   std::tie(op.a.rows, op.a.cols) = op.form.transpose_a ? std::pair(k, m) : std::pair(m, k);
   std::tie(op.b.rows, op.b.cols) = op.form.transpose_b ? std::pair(n, k) : std::pair(k, n);
   if (op.bias) op.bias.cols = n;
+  if (op.a_scales) std::tie(op.a_scales.cols, op.b_scales.cols) = std::pair(m, n);
   op.out = matrix_at(scratch + part_bytes, op.out.dtype, m, n);
   if (op.workspace) {
     const int64_t bytes = std::min(op.workspace.extent_bytes(), part_bytes);
@@ -41,10 +42,21 @@ std::vector<float> values_of(Driver& driver, const Tensor& dense) {
   return values;
 }
 
+void fill_at_random(Driver& driver, const Tensor& dense, random::Key key) {
+  std::vector<float> values(dense.size());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = 4 * random::uniform(random::draw_long(key, i)) - 2;
+  const auto pinned = driver.allocate_pinned(dense.bytes());
+  convert(values.data(), DType::f32, pinned.get(), dense.dtype, dense.size());
+  driver.upload(dense.data, {pinned.get(), pinned.get() + dense.bytes()});
+  driver.wait();
+}
+
 std::vector<float> product_on_host(Driver& driver, const Matmul& op) {
   const std::vector<float> a = values_of(driver, op.a);
   const std::vector<float> b = values_of(driver, op.b);
   const std::vector<float> bias = values_of(driver, op.bias);
+  const std::vector<float> a_scales = values_of(driver, op.a_scales);
+  const std::vector<float> b_scales = values_of(driver, op.b_scales);
   std::vector<float> out = values_of(driver, op.out);
   const auto [m, n, depth] = std::tuple(op.out.rows, op.out.cols, op.depth());
   for (int64_t i = 0; i < m; ++i) {
@@ -54,6 +66,7 @@ std::vector<float> product_on_host(Driver& driver, const Matmul& op) {
         sum += a[op.form.transpose_a ? k * m + i : i * depth + k] *
                b[op.form.transpose_b ? j * depth + k : k * n + j];
       }
+      if (op.a_scales) sum *= a_scales[i] * b_scales[j];
       float& value = out[i * n + j];
       value = op.form.scale * sum + (op.bias ? bias[j] : 0) + (op.form.accumulate ? value : 0);
     }
@@ -82,7 +95,8 @@ Matmul ProductTrials::sample_of(const Matmul& op) const {
   Matmul sample = resized(op, 112, 128, 80, scratch_.get());
   sample.form.scale = 0.25F;
   std::byte* next = sample.out.data;
-  for (Tensor* tensor : {&sample.out, &sample.a, &sample.b, &sample.bias}) {
+  for (Tensor* tensor :
+       {&sample.out, &sample.a, &sample.b, &sample.bias, &sample.a_scales, &sample.b_scales}) {
     if (!*tensor) continue;
     *tensor = matrix_at(next, tensor->dtype, tensor->rows, tensor->cols);
     next += round_up(tensor->extent_bytes(), 256);
@@ -92,14 +106,15 @@ Matmul ProductTrials::sample_of(const Matmul& op) const {
 
 std::string ProductTrials::fault_of(const Matmul& sample, const Work& work) {
   random::Key key = 0;
-  for (const Tensor& tensor : {sample.out, sample.a, sample.b, sample.bias}) {
-    if (tensor) load_all(driver_, launches(FillNormal{.out = tensor, .key = key++}, driver_.target()))();
+  for (const Tensor& tensor :
+       {sample.out, sample.a, sample.b, sample.bias, sample.a_scales, sample.b_scales}) {
+    if (tensor) fill_at_random(driver_, tensor, key++);
   }
   const std::vector<float> wanted = product_on_host(driver_, sample);
   work();
   const double distance = relative_distance(values_of(driver_, sample.out), wanted);
   // In f32, a library that quietly computes in TF32 does not pass.
-  if (distance <= (sample.out.dtype == DType::bf16 ? 0x1p-8 : 1e-5)) return "";
+  if (distance <= (sample.out.dtype == DType::bf16 || sample.a_scales ? 0x1p-8 : 1e-5)) return "";
   return fmt::format("differs from the CPU by {:.2g}", distance);
 }
 

@@ -11,8 +11,10 @@ namespace hone::gpu {
 namespace {
 
 // Winners, besides the names of plans. The usual plan is that of the exact shape.
-constexpr const char* the_library = "library";
 constexpr const char* the_usual = "usual";
+std::string library_way(size_t rank) {
+  return rank == 0 ? "library" : fmt::format("library's way {}", rank + 1);
+}
 
 std::string form_of(const Matmul& op) {
   return fmt::format("{} {} a{} b{}{} in {}", name_of(op.out.dtype), op.form.accumulate ? "+=" : "=",
@@ -60,33 +62,41 @@ std::string Products::description() const {
 }
 
 Work Products::prepare(const Matmul& op) {
-  Work by_library = library_work(op);
-  const bool with_library = by_library != nullptr;
-  if (with_library && always_) return by_library;
+  const std::vector<Work> by_library = library_ways(op);
+  const bool with_library = !by_library.empty();
+  if (with_library && always_) return by_library.front();
   const GemmPlan usual = usual_plan(op, driver_.target());
   if (!with_library && is_tiny(op)) return work_of(op, usual);
 
   const auto plan_of = [&](const std::string& winner) {
-    return winner == the_usual ? usual : plan_named(winner, op.a.dtype);
+    return winner == the_usual ? usual : plan_named(winner, op, driver_.target());
+  };
+  const auto way_of = [&](const std::string& winner) {
+    for (size_t rank = 0; rank < by_library.size(); ++rank) {
+      if (winner == library_way(rank)) return by_library[rank];
+    }
+    return Work();
   };
   const std::string trial = trial_name(op, with_library);
   std::string winner = choices_.winner_of(trial);
-  if (!plan_of(winner) && !(with_library && winner == the_library)) {
+  if (!plan_of(winner) && !way_of(winner)) {
     winner = fastest(op, with_library);
     choices_.set(trial, winner);
   }
   const std::optional<GemmPlan> plan = plan_of(winner);
-  if (!plan) return by_library;
+  if (!plan) return way_of(winner) ? way_of(winner) : by_library.front();
   check_kernel(op, plan->size);
   return work_of(op, *plan);
 }
 
 std::map<std::string, Work> Products::each_way(const Matmul& op) {
   std::map<std::string, Work> ways;
-  for (const GemmPlan& plan : all_plans(op.a.dtype)) {
+  for (const GemmPlan& plan : all_plans(op, driver_.target())) {
     if (plan.split == Split::usual) ways[fmt::format("{} tiles", name_of(plan.size))] = work_of(op, plan);
   }
-  if (Work work = library_work(op)) ways[blas_->name()] = std::move(work);
+  const std::vector<Work> by_library = library_ways(op);
+  for (size_t rank = 0; rank < by_library.size(); ++rank)
+    ways[fmt::format("{}, way {}", blas_->name(), rank + 1)] = by_library[rank];
   return ways;
 }
 
@@ -94,22 +104,24 @@ Work Products::work_of(const Matmul& op, const GemmPlan& plan) {
   return load_all(driver_, launches(op, driver_.target(), plan));
 }
 
-Work Products::library_work(const Matmul& op) {
-  Work work = blas_ && trusts_library_ ? blas_->prepare(op) : nullptr;
-  if (!work || checked_.contains(form_of(op))) return work;
+std::vector<Work> Products::library_ways(const Matmul& op) {
+  if (!blas_ || !trusts_library_) return {};
+  std::vector<Work> ways = blas_->prepare(op);
+  if (ways.empty() || checked_.contains(form_of(op))) return ways;
 
   const Matmul sample = trials_.sample_of(op);
-  const Work of_sample = blas_->prepare(sample);
-  const std::string fault = of_sample ? trials_.fault_of(sample, of_sample) : "cannot be checked";
+  const std::vector<Work> of_sample = blas_->prepare(sample);
+  const std::string fault =
+      of_sample.empty() ? "cannot be checked" : trials_.fault_of(sample, of_sample.front());
   if (fault.empty()) {
     checked_.insert(form_of(op));
-    return work;
+    return ways;
   }
   check_kernel(op, usual_plan(op, driver_.target()).size);  // the fault may be the card's
   console::warn(fmt::format("{} {} on the product {}, so hone's own kernels are used in its place",
                             blas_->name(), fault, form_of(op)));
   trusts_library_ = false;
-  return nullptr;
+  return {};
 }
 
 void Products::check_kernel(const Matmul& op, GemmSize size) {
@@ -129,19 +141,24 @@ std::string Products::fastest(const Matmul& op, bool with_library) {
   std::vector<std::string> names{the_usual};
   std::vector<Work> contenders{work_of(trial, usual_plan(trial, driver_.target()))};
   for (const GemmPlan& plan : is_tiny(op) ? std::vector<GemmPlan>() : other_plans(trial, driver_.target())) {
+    if (!plan_named(name_of(plan), op, driver_.target())) continue;
     names.push_back(name_of(plan));
     contenders.push_back(work_of(trial, plan));
   }
   const size_t plans = names.size();
-  if (Work work = with_library ? blas_->prepare(trial) : nullptr) {
-    names.emplace_back(the_library);
+  // The library's ways go by their rank, which holds only near one size.
+  const bool is_whole = trial.out.size() == op.out.size() && trial.depth() == op.depth();
+  for (Work& work : with_library ? blas_->prepare(trial) : std::vector<Work>()) {
+    names.push_back(library_way(names.size() - plans));
     contenders.push_back(std::move(work));
+    if (!is_whole) break;
   }
   if (names.size() == 1) return the_usual;
 
   std::vector<double> seconds = trials_.seconds_of(trial, contenders);
-  // A trial has warm caches and some noise, so another plan must win clearly.
-  for (size_t i = 1; i < plans; ++i) seconds[i] *= 1.05;
+  // A trial has warm caches and some noise, so another plan must win clearly. It is also too short to meet
+  // the card's power limit, under which the library's FP8 slows more than ours.
+  for (size_t i = 1; i < seconds.size(); ++i) seconds[i] *= i == plans && !op.a_scales ? 1 : 1.05;
   return names[std::ranges::min_element(seconds) - seconds.begin()];
 }
 

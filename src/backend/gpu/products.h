@@ -31,7 +31,7 @@ class Products {
 
  private:
   Work work_of(const Matmul& op, const GemmPlan& plan);
-  Work library_work(const Matmul& op);
+  std::vector<Work> library_ways(const Matmul& op);
   std::string fastest(const Matmul& op, bool with_library);
   void check_kernel(const Matmul& op, GemmSize size);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backend/gpu/kernels/fp8/parameters.h"
 #include "backend/gpu/rows.h"
 #include "base/error.h"
 
@@ -36,8 +37,9 @@ struct NormTeams {
   int64_t blocks;  // that give each team one group
 };
 
-NormTeams teams_for(const Tensor& x, int64_t width, Pieces pieces, const Target& target) {
-  const int64_t wanted = ceil_div(width / pieces.elements(), norm_held_pieces);
+NormTeams teams_for(const Tensor& x, int64_t width, Pieces pieces, const Target& target,
+                    int held = norm_held_pieces) {
+  const int64_t wanted = ceil_div(width / pieces.elements(), held);
   const auto team =
       static_cast<int>(wanted <= target.wave ? std::bit_ceil(static_cast<uint64_t>(wanted))
                                              : std::min<int64_t>(round_up(wanted, target.wave),
@@ -80,6 +82,29 @@ std::vector<Launch> launches(const CrossEntropy& op, const Target& /*target*/) {
                                            view_of(op.log_sums), op.classes})};
 }
 
+std::vector<Launch> launches(const Quantize& op, const Target& target) {
+  const Pieces pieces = Pieces::of({op.x}, op.x.cols);
+  const NormTeams teams = teams_for(op.x, op.x.cols, pieces, target, quantize_held_pieces);
+  return {
+      launch_of(pieces.kernel("quantize"), {teams.blocks}, teams.threads, reduction_bytes,
+                QuantizeParameters{teams.shape, view_of(op.x), view_of(op.out.codes),
+                                   floats_of(op.out.scales), target.extras.fp8 == Fp8Unit::fnuz ? 0.5F : 1})};
+}
+
+std::vector<Launch> launches(const Transpose& op, const Target& /*target*/) {
+  const TransposeParameters parameters{view_of(op.x.codes),
+                                       view_of(op.out.codes),
+                                       floats_of(op.x.scales),
+                                       floats_of(op.out.scales),
+                                       static_cast<int>(op.x.codes.rows),
+                                       static_cast<int>(op.out.codes.rows)};
+  const Grid patches{ceil_div(parameters.cols, turned_patches * turned_cols),
+                     ceil_div(parameters.rows, turned_patches * turned_rows)};
+  return {launch_of("transpose_scales", {ceil_div(parameters.cols, most_block_threads)}, most_block_threads,
+                    reduction_bytes, parameters),
+          launch_of("transpose_codes", patches, row_threads, 0, parameters)};
+}
+
 std::vector<Launch> launches(const Norm& op, const Target& target) {
   const Pieces pieces = Pieces::of({op.x, op.residual, op.weight, op.bias, op.sum, op.out}, op.weight.cols);
   const NormTeams teams = teams_for(op.x, op.weight.cols, pieces, target);
@@ -96,9 +121,9 @@ std::vector<Launch> launches(const NormBackward& op, const Target& target) {
   NormBackwardParameters parameters{teams.shape,       view_of(op.x),     view_of(op.weight),
                                     view_of(op.stats), view_of(op.d_out), view_of(op.d_sum),
                                     view_of(op.d_x),   op.form.centered};
-  const std::string kernel = pieces.kernel("norm_backward");
   if (!op.d_weight && !op.d_bias)
-    return {launch_of(kernel, {teams.blocks}, teams.threads, reduction_bytes, parameters)};
+    return {launch_of(pieces.kernel("frozen_norm_backward"), {teams.blocks}, teams.threads, reduction_bytes,
+                      parameters)};
 
   // Each block leaves a row of partial sums, so there are no more than the card's registers hold at once.
   const int64_t resident = int64_t{norm_most_threads(target.wave) / teams.threads} * target.multiprocessors;
@@ -111,7 +136,7 @@ std::vector<Launch> launches(const NormBackward& op, const Target& target) {
   parameters.sums_in_shared = shared_bytes <= target.shared_bytes;
 
   std::vector<Launch> result{
-      launch_of(kernel, {blocks}, teams.threads,
+      launch_of(pieces.kernel("norm_backward"), {blocks}, teams.threads,
                 parameters.sums_in_shared ? static_cast<int>(shared_bytes) : reduction_bytes, parameters)};
   if (op.d_weight) result.push_back(sum_columns(op.d_weight, partials.col_range(0, width), true));
   if (op.d_bias) result.push_back(sum_columns(op.d_bias, partials.col_range(width, width), true));

@@ -30,7 +30,9 @@ std::vector<Launch> launches(const ColumnSum& op, const Target& target);
 std::vector<Launch> launches(const CrossEntropy& op, const Target& target);
 std::vector<Launch> launches(const Norm& op, const Target& target);
 std::vector<Launch> launches(const NormBackward& op, const Target& target);
+std::vector<Launch> launches(const Quantize& op, const Target& target);
 std::vector<Launch> launches(const SumSquares& op, const Target& target);
+std::vector<Launch> launches(const Transpose& op, const Target& target);
 
 // Which of an op's four kernels runs.
 struct Pieces {

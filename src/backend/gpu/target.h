@@ -16,12 +16,26 @@ enum class Family {
   mfma,    // CDNA
 };
 
+enum class Fp8Unit {
+  none,
+  ocp,
+  fnuz,  // gfx942's. It reads a code as half of its value, and that of -0 as NaN.
+};
+
+// What some targets have beyond their family. Each has a folder of kernels.
+struct Extras {
+  Fp8Unit fp8 = Fp8Unit::none;
+  bool is_hopper = false;
+};
+
 struct Target {
   std::string_view name;  // what the kernels were compiled for: "sm_80", even on a later card
   Family family;
   int wave;
   int multiprocessors;
   int shared_bytes;  // the most that a block may have
+  Extras extras = {};
+  bool has_clusters = false;  // of blocks, which the simulator cannot run
 };
 
 // The limits of a launch that hold on every target.
@@ -33,6 +47,7 @@ struct CompiledTarget {
   std::string_view name;
   Family family;
   int wave;
+  Extras extras;
   std::string_view packed_images;  // a zstd frame for each source; see images.h
 };
 

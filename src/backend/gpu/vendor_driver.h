@@ -56,9 +56,8 @@ class VendorDriver : public Driver {
   }
 
   Work load(Launch launch) override {
-    Handle& known = functions_[launch.kernel];
-    if (known == nullptr) known = function_named(launch.kernel);
-    return [this, function = known, launch = std::move(launch)]() mutable {
+    Handle found = function_of(launch.kernel);
+    return [this, function = found, launch = std::move(launch)]() mutable {
       void* parameters = launch.parameters.data();
       const int status =
           api().launch.status(function, launch.grid.x, launch.grid.y, launch.grid.z, launch.threads, 1, 1,
@@ -80,6 +79,12 @@ class VendorDriver : public Driver {
   // Called once for each kernel.
   virtual Handle function_named(const std::string& kernel) = 0;
   virtual void record(Handle event) = 0;
+
+  Handle function_of(const std::string& kernel) {
+    Handle& known = functions_[kernel];
+    if (known == nullptr) known = function_named(kernel);
+    return known;
+  }
 
   // The API, for this card. The choice of a card belongs to the thread, and any thread may call.
   [[nodiscard]] const Api& api() const {

@@ -35,7 +35,7 @@ std::array<Matmul, 2> halves_of(const Matmul& op) {
 
 // A tenth of the peak of the slowest of each kind: an RX 580's compute unit, and an RTX 3050's SM.
 double slow_seconds(double flops, DType type, const Target& target) {
-  const bool has_matrix_unit = type == DType::bf16 && target.family != Family::plain;
+  const bool has_matrix_unit = type != DType::f32 && target.family != Family::plain;
   return flops / (has_matrix_unit ? 90e9 : 16e9);
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "base/fp8.h"
 #include "graph/op.h"
 #include "graph/place.h"
 
@@ -17,6 +18,7 @@ T& element(const Tensor& tensor, int64_t row, int64_t col) {
 inline double get(const Tensor& tensor, int64_t row, int64_t col) {
   if (!tensor) return 0;
   if (tensor.dtype == DType::u8) return element<uint8_t>(tensor, row, col);
+  if (tensor.dtype == DType::e4m3) return fp8::decode(element<uint8_t>(tensor, row, col));
   return tensor.dtype == DType::f32 ? element<float>(tensor, row, col)
                                     : from_bf16(element<uint16_t>(tensor, row, col));
 }
@@ -27,6 +29,8 @@ inline void set(const Tensor& tensor, int64_t row, int64_t col, double value) {
     element<float>(tensor, row, col) = static_cast<float>(value);
   } else if (tensor.dtype == DType::u8) {
     element<uint8_t>(tensor, row, col) = static_cast<uint8_t>(value);
+  } else if (tensor.dtype == DType::e4m3) {
+    element<uint8_t>(tensor, row, col) = fp8::encode(static_cast<float>(value));
   } else {
     element<uint16_t>(tensor, row, col) = to_bf16(static_cast<float>(value));
   }
@@ -54,6 +58,8 @@ void for_each_element(const Tensor& tensor, const Body& body) {
 }
 
 void run(const Matmul& op);
+void run(const UpdatedMatmul& op);
+void run(const LowRankBackward& op);
 void run(const ColumnSum& op);
 void run(const Gather& op);
 void run(const Scatter& op);
@@ -68,6 +74,8 @@ void run(const SumSquares& op);
 void run(const OptimizerStep& op);
 
 void run(const Dequantize& op);
+void run(const Quantize& op);
+void run(const Transpose& op);
 void run(const Transfer& op);
 void run(const Await& op);
 

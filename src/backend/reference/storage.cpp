@@ -1,4 +1,7 @@
 // Buffers that are kept elsewhere, or in fewer bits.
+#include <algorithm>
+#include <span>
+
 #include "backend/reference/ops.h"
 #include "base/nf4.h"
 
@@ -18,6 +21,27 @@ void run(const Dequantize& op) {
                                         header.offset
                                   : float_at(layout.scales + block * 4);
     set(op.out, row, col, header.values[code] * scale);
+  });
+}
+
+void run(const Quantize& op) {
+  for (int64_t row = 0; row < op.x.rows; ++row) {
+    uint32_t most = 0;
+    for (int64_t col = 0; col < op.x.cols; ++col)
+      most = std::max(most, fp8::magnitude_of(static_cast<float>(get(op.x, row, col))));
+    const float scale = fp8::scale_for(most);
+    set(op.out.scales, 0, row, scale);
+    for (int64_t col = 0; col < op.out.codes.cols; ++col)
+      set(op.out.codes, row, col, col < op.x.cols ? get(op.x, row, col) / scale : 0);
+  }
+}
+
+void run(const Transpose& op) {
+  const auto* scales = &element<float>(op.x.scales, 0, 0);
+  const float scale = std::ranges::max(std::span(scales, op.x.scales.cols), {}, fp8::magnitude_of);
+  run(Fill{op.out.scales, scale});
+  for_each_element(op.out.codes, [&](int64_t i, int64_t j) {
+    set(op.out.codes, i, j, j < op.x.codes.rows ? get(op.x.codes, j, i) * scales[j] / scale : 0);
   });
 }
 

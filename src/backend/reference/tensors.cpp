@@ -19,10 +19,19 @@ void run(const Matmul& op) {
           sum += (form.transpose_a ? get(op.a, k, i) : get(op.a, i, k)) *
                  (form.transpose_b ? get(op.b, j, k) : get(op.b, k, j));
         }
+        if (op.a_scales) sum *= get(op.a_scales, 0, i) * get(op.b_scales, 0, j);
         set(op.out, i, j, form.scale * sum + get(op.bias, 0, j) + (form.accumulate ? get(op.out, i, j) : 0));
       }
     }
   });
+}
+
+void run(const UpdatedMatmul& op) {
+  for (const Matmul& part : op.parts()) run(part);
+}
+
+void run(const LowRankBackward& op) {
+  for (const Matmul& part : op.parts()) run(part);
 }
 
 void run(const ColumnSum& op) {

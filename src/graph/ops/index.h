@@ -17,6 +17,7 @@ struct Gather {
   Tensor taught;          // optional: `index`, less the rows that are to learn nothing from it
 
   Operands operands() { return {reads(table), reads(index), writes(out)}; }
+  [[nodiscard]] double bytes() const { return 2 * static_cast<double>(out.bytes()); }
   void backward(Gradients& gradients) const;
 };
 
@@ -34,6 +35,7 @@ struct Scatter {
   Mode mode;
 
   Operands operands() { return {reads(x), reads(index), updates(table)}; }
+  [[nodiscard]] double bytes() const { return 3 * static_cast<double>(x.bytes()); }
 };
 
 void scatter(const Tensor& table, const Tensor& index, const Tensor& x, Scatter::Mode mode);

@@ -36,20 +36,20 @@ Tensor matmul(const Tensor& a, const Tensor& b, MatmulForm form, const Tensor& b
 void Matmul::backward(Gradients& gradients) const {
   const Tensor d_out = gradients.of(out);
   if (!d_out) return;
-  if (gradients.wanted(b)) {
-    const auto [d_b, adds] = gradients.into(b);
-    if (form.transpose_b) {
-      matmul_into(d_b, d_out, a, {true, form.transpose_a, form.scale, adds});
-    } else {
-      matmul_into(d_b, a, d_out, {!form.transpose_a, false, form.scale, adds});
-    }
-  }
   if (gradients.wanted(a)) {
     const auto [d_a, adds] = gradients.into(a);
     if (form.transpose_a) {
-      matmul_into(d_a, b, d_out, {form.transpose_b, true, form.scale, adds});
+      matmul_into(d_a, b, d_out, {form.transpose_b, true, form.scale, adds, form.in_fp8});
     } else {
-      matmul_into(d_a, d_out, b, {false, !form.transpose_b, form.scale, adds});
+      matmul_into(d_a, d_out, b, {false, !form.transpose_b, form.scale, adds, form.in_fp8});
+    }
+  }
+  if (gradients.wanted(b)) {
+    const auto [d_b, adds] = gradients.into(b);
+    if (form.transpose_b) {
+      matmul_into(d_b, d_out, a, {true, form.transpose_a, form.scale, adds, form.in_fp8});
+    } else {
+      matmul_into(d_b, a, d_out, {!form.transpose_a, false, form.scale, adds, form.in_fp8});
     }
   }
   if (gradients.wanted(bias)) add_column_sums(gradients.total(bias), d_out);

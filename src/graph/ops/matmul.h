@@ -15,10 +15,13 @@ struct MatmulForm {
   bool transpose_b = false;
   float scale = 1;
   bool accumulate = false;
+  bool in_fp8 = false;  // asks plan/products.h to narrow its factors, and those of its gradients
 };
 
 // out = scale * a b + bias, added to what `out` holds if `accumulate`. After their transposes, a is
 // [m, k] and b is [k, n]. They and the bias share one type; `out` has that type or f32.
+//
+// Factors of e4m3 are as Quantize leaves them, with the depth along their rows. The rest is then as for bf16.
 struct Matmul {
   static constexpr const char* name = "matmul";
   Tensor a, b;
@@ -26,9 +29,16 @@ struct Matmul {
   Tensor out;
   Tensor workspace;
   MatmulForm form;
+  Tensor a_scales, b_scales;  // with e4m3: f32 [1, m] and [1, n]
 
   Operands operands() {
-    return {reads(a), reads(b), reads(bias), writes_or_adds(out, form.accumulate), scratches(workspace)};
+    return {reads(a),
+            reads(b),
+            reads(bias),
+            writes_or_adds(out, form.accumulate),
+            scratches(workspace),
+            reads(a_scales),
+            reads(b_scales)};
   }
   [[nodiscard]] int64_t depth() const { return form.transpose_a ? a.rows : a.cols; }
   [[nodiscard]] double flops() const { return 2.0 * static_cast<double>(out.size() * depth()); }

@@ -54,6 +54,7 @@ std::vector<Check> cpu_checks() {
 
 std::vector<Check> every_check() {
   std::vector<Check> checks = all_checks();
+  std::erase_if(checks, std::mem_fn(&Check::needs_fp8));
   for (const Check& check : cpu_checks()) checks.push_back(check);
   return checks;
 }

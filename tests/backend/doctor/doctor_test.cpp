@@ -259,7 +259,7 @@ TEST(Doctor, ABuildWithoutTheTargetIsToldWhatToBuildButACaptureIsNot) {
   nvidia.add_rtx_4090();
   amd.built = nvidia.built = {code_for("gfx1100", amd.built), 1};
   EXPECT_TRUE(stops_with(amd.live(), {R"(make build TARGETS="gfx1101 gfx1100")"}));
-  EXPECT_TRUE(stops_with(nvidia.live(), {"no kernels for sm_89", "make build TARGETS=\"sm_80 "}));
+  EXPECT_TRUE(stops_with(nvidia.live(), {"no kernels for sm_89", "make build TARGETS=\"sm_89 "}));
   Machine captured = amd.captured();
   captured.built = {};
   EXPECT_EQ(outcome_on(captured), "hip:0");

@@ -1,4 +1,4 @@
-hone_test(gpu USES hone_gpu hone_check planted_kernels)
+hone_test(gpu USES hone_gpu hone_check planted_kernels planted_hopper_kernels)
 
 find_path(CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include)
 if(CUDA_HEADERS)

@@ -3,6 +3,7 @@
 
 #include "backend/gpu/cuda/api.h"
 #include "backend/gpu/cuda/cublas_api.h"
+#include "backend/gpu/kernels/hopper/tensor_map.h"
 
 #if __has_include(<cuda.h>) && __has_include(<cublasLt.h>)
 #include <cublasLt.h>
@@ -24,12 +25,19 @@ TEST(Declarations, ThoseOfTheDriverMatchItsHeader) {
   using namespace cuda;
   HONE_CUDA_CALLS(EXPECT_SAME_CALL)
   HONE_CUDA_CONSTANTS(EXPECT_SAME_CONSTANT)
+  EXPECT_EQ(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
+  EXPECT_EQ(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
+  EXPECT_EQ(offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+  EXPECT_EQ(sizeof(TensorMap), sizeof(CUtensorMap));
 }
 
 TEST(Declarations, ThoseOfCublasLtMatchItsHeader) {
   using namespace cublas;
   HONE_CUBLAS_CALLS(EXPECT_SAME_CALL)
   HONE_CUBLAS_CONSTANTS(EXPECT_SAME_CONSTANT)
+#if CUBLAS_VERSION >= 120900
+  HONE_CUBLAS_LATER_CONSTANTS(EXPECT_SAME_CONSTANT)
+#endif
   EXPECT_EQ(offsetof(Suggestion, workspace_bytes), offsetof(cublasLtMatmulHeuristicResult_t, workspaceSize));
   EXPECT_EQ(offsetof(Suggestion, status), offsetof(cublasLtMatmulHeuristicResult_t, state));
 }

@@ -122,8 +122,10 @@ TEST(OpenGpu, TheProgramHoldsPtxForNvidiaAndCodeObjectsForAmd) {
     ASSERT_GT(images.size(), 1U);
     for (const std::string_view image : images) {
       EXPECT_TRUE(image.starts_with(target.name.starts_with("sm_") ? "//" : "\177ELF")) << target.name;
-      EXPECT_NE(image.find(target.name), std::string_view::npos);
+      const bool shares_code = target.name == "sm_89" || target.name == "sm_90a";
+      EXPECT_NE(image.find(shares_code ? ".target sm_" : target.name), std::string_view::npos);
     }
+    EXPECT_THAT(images, testing::Contains(testing::HasSubstr(std::string(target.name))));
   }
 }
 

@@ -4,7 +4,7 @@
 namespace hone {
 namespace {
 
-// `make dist` embeds these. PTX serves later cards too, so two targets cover all of NVIDIA's.
+// `make dist` embeds these. PTX serves later cards too, so four targets cover all of NVIDIA's.
 TEST(Targets, EachFamilyHasItsCardsAndWaveWidth) {
   using enum gpu::Family;
   const auto names = [](gpu::Family family, int wave) {
@@ -21,7 +21,7 @@ TEST(Targets, EachFamilyHasItsCardsAndWaveWidth) {
   EXPECT_EQ(names(wmma, 32), "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153");
   EXPECT_EQ(names(wmma12, 32), "gfx1200 gfx1201");
   EXPECT_EQ(names(mfma, 64), "gfx908 gfx90a gfx942 gfx950");
-  EXPECT_EQ(names(mma, 32), "sm_80");
+  EXPECT_EQ(names(mma, 32), "sm_80 sm_89 sm_90a");
 }
 
 class Kernels : public test::OnEachGpu {
@@ -39,6 +39,16 @@ TEST_P(Kernels, AttentionMatchesTheReference) { expect_to_pass(add_attention_che
 TEST_P(Kernels, LayersMatchTheReference) { expect_to_pass(add_layer_checks); }
 TEST_P(Kernels, UpdatesMatchTheReference) { expect_to_pass(add_update_checks); }
 TEST_P(Kernels, StorageMatchesTheReference) { expect_to_pass(add_storage_checks); }
+TEST_P(Kernels, LorasJoinedProductsMatchTheReference) { expect_to_pass(add_low_rank_checks); }
+
+TEST_P(Kernels, Fp8MatchesTheReferenceWhereTheCardHasIt) {
+  const bool has_it = GetParam().starts_with("gfx12") || GetParam() == "gfx942" || GetParam() == "gfx950" ||
+                      GetParam() == "sm_90a";
+  if (GetParam() != "cuda") {
+    EXPECT_EQ(device_->has_fp8(), has_it);
+  }
+  if (device_->has_fp8()) expect_to_pass(add_fp8_checks);
+}
 
 INSTANTIATE_TEST_SUITE_P(Gpu, Kernels, test::each_gpu(), test::name_of_gpu);
 

@@ -8,6 +8,7 @@
 #include "backend/gpu/cards.h"
 #include "backend/gpu/gemm.h"
 #include "backend/gpu/images.h"
+#include "backend/gpu/low_rank.h"
 #include "backend/gpu/rows.h"
 #include "backend/gpu/sim/driver.h"
 #include "backend/gpu/simulated_case.h"
@@ -22,6 +23,10 @@ namespace {
 using testing::HasSubstr;
 
 constexpr Target big_card{"sm_80", Family::mma, 32, 132, 99 << 10};
+
+std::unique_ptr<Driver> simulator_of(std::string_view name) {
+  return sim::open_driver(*std::ranges::find(simulated_targets(), name, &CompiledTarget::name));
+}
 
 // The ops of one kind in some cases. They are bound to no memory.
 template <typename Kind>
@@ -39,6 +44,38 @@ std::vector<Kind> ops_of(void (*add_checks)(Checks&)) {
   return ops;
 }
 
+// The names of the kernels that a target's code holds, but for those that some checks reach.
+std::set<std::string> kernels_missed_by(const std::vector<Check>& checks, const Target& target) {
+  std::set<std::string> missed;
+  const CompiledTarget& code = *std::ranges::find(embedded_targets(), target.name, &CompiledTarget::name);
+  for (const std::string& ptx : unpack_images(code)) {
+    constexpr std::string_view mark = ".entry ";
+    for (size_t at = ptx.find(mark); at != std::string::npos; at = ptx.find(mark, at)) {
+      at += mark.size();
+      missed.insert(ptx.substr(at, ptx.find('(', at) - at));
+    }
+  }
+  Target portable = target;  // which a real card's device tries too
+  portable.extras.is_hopper = false;
+  const auto cross_off = [&](const auto& op) {
+    for (const Target& each : {target, portable}) {
+      if constexpr (requires { launches(op, each); }) {
+        for (const Launch& launch : launches(op, each)) missed.erase(launch.kernel);
+      } else if constexpr (requires { joined_launches(op, each); }) {
+        for (const Launch& launch : joined_launches(op, each)) missed.erase(launch.kernel);
+      }
+    }
+  };
+  for (const Check& check : checks) {
+    Case built(check.dtype, check.gradient_dtype);
+    check.build(built);
+    const CaseMemory memory(built);
+    const auto pages = allocate_pages(std::ssize(memory.bytes));
+    for (const Op& op : built.graph.segments.front().ops) std::visit(cross_off, memory.bind(op, pages.get()));
+  }
+  return missed;
+}
+
 // The kernels with which they end. That is sum_parts if their work is split.
 std::set<std::string> last_kernels(const auto& ops, const Target& target) {
   std::set<std::string> reached;
@@ -52,29 +89,30 @@ std::set<std::string> last_kernels(const auto& ops, const Target& target) {
 
 // Products try each of their tiles, which only a real card's device does.
 TEST(QuickChecks, TheyReachEveryKernelButThoseOfProducts) {
-  std::set<std::string> missed;
-  const CompiledTarget& code = *std::ranges::find(embedded_targets(), big_card.name, &CompiledTarget::name);
-  for (const std::string& ptx : unpack_images(code)) {
-    constexpr std::string_view mark = ".entry ";
-    for (size_t at = ptx.find(mark); at != std::string::npos; at = ptx.find(mark, at)) {
-      at += mark.size();
-      missed.insert(ptx.substr(at, ptx.find('(', at) - at));
-    }
+  Target h200 = simulator_of("sm_90a")->target();
+  h200.multiprocessors = 132;
+  EXPECT_THAT(kernels_missed_by(quick_checks(), h200), testing::Each(testing::StartsWith("gemm_")));
+  EXPECT_THAT(kernels_missed_by({}, h200), testing::Contains("attention_hopper_forward_64_bf16"));
+}
+
+TEST(MatrixLaunches, OnTheSimulatorTheCasesReachEveryKernelOfHopperAndOfFp8) {
+  EXPECT_THAT(kernels_missed_by(all_checks(), simulator_of("sm_90a")->target()), testing::IsEmpty());
+}
+
+TEST(MatrixLaunches, OnHopperLorasUpdatesAreOneLaunchWithTheirProduct) {
+  const Target hopper = simulator_of("sm_90a")->target();
+  std::set<size_t> joined;  // counts of updates
+  for (const UpdatedMatmul& op : ops_of<UpdatedMatmul>(add_low_rank_checks)) {
+    if (joined_launches(op, hopper).size() == 1) joined.insert(op.updates.size());
+    EXPECT_THAT(joined_launches(op, big_card), testing::IsEmpty());
   }
-  ASSERT_GT(std::erase_if(missed, [](const std::string& name) { return name.starts_with("gemm_"); }), 0);
-  const auto cross_off = [&](const auto& op) {
-    if constexpr (requires { launches(op, big_card); }) {
-      for (const Launch& launch : launches(op, big_card)) missed.erase(launch.kernel);
-    }
-  };
-  for (const Check& check : quick_checks()) {
-    Case built(check.dtype, check.gradient_dtype);
-    check.build(built);
-    const CaseMemory memory(built);
-    const auto pages = allocate_pages(std::ssize(memory.bytes));
-    for (const Op& op : built.graph.segments.front().ops) std::visit(cross_off, memory.bind(op, pages.get()));
-  }
-  EXPECT_THAT(missed, testing::IsEmpty());
+  EXPECT_THAT(joined, testing::ElementsAre(1, 2, 3));
+}
+
+TEST(MatrixLaunches, LorasGradientsTakeMorePassesOnlyWhereTheirWorkspaceIsShort) {
+  const std::vector<LowRankBackward> ops = ops_of<LowRankBackward>(add_low_rank_checks);
+  EXPECT_EQ(joined_launches(ops.front(), big_card).size(), 2);
+  EXPECT_GT(joined_launches(ops.back(), big_card).size(), 2);
 }
 
 TEST(MatrixLaunches, TheCasesReachEveryKernelAndEachFitsInSharedMemory) {
@@ -82,7 +120,9 @@ TEST(MatrixLaunches, TheCasesReachEveryKernelAndEachFitsInSharedMemory) {
   const auto forward_ops = ops_of<Attention>(add_attention_checks);
   const auto backward_ops = ops_of<AttentionBackward>(add_attention_checks);
   std::vector<Target> targets{{"sm_60", Family::plain, 32, 4, 48 << 10}};
-  for (const CompiledTarget& code : simulated_targets()) targets.push_back(sim::open_driver(code)->target());
+  for (const CompiledTarget& code : simulated_targets()) {
+    if (!code.extras.is_hopper) targets.push_back(sim::open_driver(code)->target());
+  }
   for (const Target& target : targets) {
     std::set<std::string> products;
     std::set<std::string> forward;
@@ -178,7 +218,7 @@ TEST(MatrixLaunches, CutLaunchesGiveTheSameBits) {
   built.backward_from(attend(x.col_range(0, 64), x.col_range(64, 32), x.col_range(96, 32),
                              built.packed_places({70, 130}),
                              {.heads = 4, .kv_heads = 2, .scale = 0.25F, .longest = 130}));
-  const auto driver = sim::open_driver(simulated_targets().back());
+  const auto driver = simulator_of("sm_80");
   std::set<std::string> cut_kernels;
   const auto run = [&](double slowness) {
     const test::SimulatedCase memory(built, *driver);
@@ -223,7 +263,7 @@ TEST(MatrixLaunches, TheShortProductsOfALibraryMakeUpTheWhole) {
 
 // The families run the same plans, and the cases above reach each family's kernels.
 TEST(MatrixLaunches, EveryPlanOfAProductMatchesTheReference) {
-  const auto driver = sim::open_driver(simulated_targets().back());
+  const auto driver = simulator_of("sm_80");
   for (const DType type : {DType::bf16, DType::f32}) {
     Case built(type, DType::f32);
     matmul_into(built.normal(DType::f32, 19, 40), built.normal(19, 1100), built.normal(40, 1100),
@@ -237,7 +277,8 @@ TEST(MatrixLaunches, EveryPlanOfAProductMatchesTheReference) {
     };
     const std::vector<float> wanted = result_by(run_reference);
     std::set<int64_t> parts;
-    for (const GemmPlan& plan : all_plans(type)) {
+    for (const GemmPlan& plan :
+         all_plans(std::get<Matmul>(built.graph.segments[0].ops[0]), driver->target())) {
       const std::vector<float> got = result_by([&](const Matmul& op) {
         const std::vector<Launch> all = launches(op, driver->target(), plan);
         parts.insert(all.front().grid.y);

@@ -23,6 +23,10 @@ struct Library {
   float scale_error = 1;
   int64_t lacking_depth = 0;
   int products = 0;  // that it has done
+
+  // Of its second way.
+  double other_seconds = 100;
+  int other_products = 0;
 };
 
 class PlayedBlas final : public Blas {
@@ -31,14 +35,17 @@ class PlayedBlas final : public Blas {
 
   [[nodiscard]] std::string name() const override { return library_.name; }
 
-  Work prepare(const Matmul& op) override {
-    if (op.depth() == library_.lacking_depth) return nullptr;
+  std::vector<Work> prepare(const Matmul& op) override {
+    if (op.depth() == library_.lacking_depth) return {};
     Matmul its_own = op;
     its_own.form.scale *= library_.scale_error;
-    return [this, its_own] {
-      ++library_.products;
-      driver_.enqueue([its_own] { run_reference(its_own); }, library_.seconds);
+    const auto way = [&](int& count, const double& seconds) -> Work {
+      return [this, its_own, &count, &seconds] {
+        ++count;
+        driver_.enqueue([its_own] { run_reference(its_own); }, seconds);
+      };
     };
+    return {way(library_.products, library_.seconds), way(library_.other_products, library_.other_seconds)};
   }
 
  private:
@@ -82,6 +89,20 @@ TEST_F(ProductsTest, TheFasterOneIsKept) {
   library_.seconds = 10;
   EXPECT_FALSE(goes_to_library(make_products()));
   EXPECT_TRUE(goes_to_library(make_products(/*always=*/true)));
+}
+
+TEST_F(ProductsTest, AWayThatTheLibraryRanksLowerWinsIfItIsClearlyFaster) {
+  const auto takes_the_other = [&](double seconds) {
+    library_.other_seconds = seconds;
+    Products products = make_products();
+    const Work work = products.prepare(op_);
+    const int before = library_.other_products;
+    work();
+    driver_.wait();
+    return library_.other_products > before;
+  };
+  EXPECT_FALSE(takes_the_other(0.098));
+  EXPECT_TRUE(takes_the_other(0.09));
 }
 
 TEST_F(ProductsTest, AShapeThatTheLibraryLacksGoesToOurKernel) {
@@ -197,7 +218,7 @@ TEST_F(TimedProducts, ALaterRunTimesOnlyShapesThatAreFarFromTheKnownOnes) {
 }
 
 TEST_F(TimedProducts, AWinnerThatIsWrongIsAnError) {
-  driver_.is_skipped = [](const Launch& launch) { return !launch.kernel.starts_with("fill"); };
+  driver_.is_skipped = [](const Launch& /*launch*/) { return true; };
   EXPECT_THAT([&] { choice_for(60); }, testing::ThrowsMessage<RunError>(HasSubstr("hone's slim kernel")));
 }
 

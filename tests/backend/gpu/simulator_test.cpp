@@ -1,6 +1,8 @@
 // The simulator itself: it runs correct kernels, and notices the faults of planted/faults.cu.
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "backend/gpu/planted/parameters.h"
 #include "backend/gpu/sim/driver.h"
 #include "base/error.h"
@@ -117,6 +119,37 @@ TEST_F(Simulator, ALaunchMustKeepToTheTargetsLimits) {
   EXPECT_THAT(fault_of(launch_of("sum_runs", {}, 96, 12, Parameters{})), HasSubstr("outside whole waves"));
   EXPECT_THAT(fault_of(launch_of("sum_runs", {}, 64, 12, 0)), HasSubstr("4 bytes of parameters"));
   EXPECT_THAT(fault_of(launch("absent", 0)), HasSubstr("no kernel absent"));
+}
+
+class SimulatedHopper : public Simulator {
+ protected:
+  SimulatedHopper() {
+    driver_ = sim::open_driver({"planted", Family::mma, 32, {.is_hopper = true}});
+    memory_ = driver_->allocate(threads * sizeof(float));
+    out_ = reinterpret_cast<float*>(memory_.get());
+  }
+
+  std::string fault_with(const std::string& kernel, Slip slip) {
+    return fault_of(launch_of(kernel, {}, 128, 8192, Parameters{out_, static_cast<int>(slip)}));
+  }
+};
+
+TEST_F(SimulatedHopper, AnMbarrierOrdersAccessesAndOneThatNeverEndsIsAFault) {
+  EXPECT_EQ(fault_with("hand_over", Slip::none), "none");
+  EXPECT_EQ(out_[100], 7);
+  EXPECT_THAT(fault_with("hand_over", Slip::reads_early), HasSubstr("a barrier is missing"));
+  EXPECT_THAT(fault_with("hand_over", Slip::lacks_an_arrival),
+              HasSubstr("an mbarrier that nothing will end"));
+}
+
+TEST_F(SimulatedHopper, AProductIsWrongIfItsSumsOrItsFactorsAreTouchedBeforeItIsAwaited) {
+  const auto sum_with = [&](Slip slip) {
+    EXPECT_EQ(fault_with("multiply_ones", slip), "none");
+    return out_[100];
+  };
+  EXPECT_EQ(sum_with(Slip::none), 16);
+  EXPECT_TRUE(std::isnan(sum_with(Slip::reads_early)));
+  EXPECT_EQ(sum_with(Slip::overwrites_early), 0);
 }
 
 }  // namespace

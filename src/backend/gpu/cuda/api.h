@@ -1,11 +1,29 @@
 // The part of CUDA's driver API that we use, declared here so that no build needs the toolkit.
 #pragma once
 
+#include <array>
+#include <cstdint>
+
 #include "backend/gpu/vendor_call.h"
 
 namespace hone::gpu::cuda {
 
 using Address = const void*;  // CUdeviceptr is an integer of the same size
+
+// CUlaunchAttribute
+struct LaunchAttribute {
+  int kind;
+  alignas(8) std::array<unsigned, 16> value;
+};
+
+// CUlaunchConfig
+struct LaunchConfig {
+  std::array<unsigned, 3> grid, block;
+  unsigned shared_bytes;
+  Handle stream;
+  LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
 
 // clang-format off
 #define HONE_CUDA_CALLS(X)                                                                                  \
@@ -40,6 +58,9 @@ using Address = const void*;  // CUdeviceptr is an integer of the same size
   X(set_function_attribute, cuFuncSetAttribute, Handle, int, int)                                           \
   X(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,   \
     Handle, void**, void**)                                                                                 \
+  X(launch_with, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                             \
+  X(encode_map, cuTensorMapEncodeTiled, void*, int, uint32_t, void*, const uint64_t*, const uint64_t*,      \
+    const uint32_t*, const uint32_t*, int, int, int, int)                                                   \
   X(make_event, cuEventCreate, Handle*, unsigned)                                                           \
   X(destroy_event, cuEventDestroy_v2, Handle)                                                               \
   X(record_event, cuEventRecordWithFlags, Handle, Handle, unsigned)                                         \
@@ -64,6 +85,13 @@ using Address = const void*;  // CUdeviceptr is an integer of the same size
   X(function_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                              \
   X(compiler_log, CU_JIT_ERROR_LOG_BUFFER, 5)                                                               \
   X(compiler_log_bytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                              \
+  X(cluster_size, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                 \
+  X(map_of_bytes, CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                         \
+  X(map_of_bf16, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 9)                                                       \
+  X(not_interleaved, CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                                                      \
+  X(swizzled_by_128, CU_TENSOR_MAP_SWIZZLE_128B, 3)                                                         \
+  X(cached_by_128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)                                                   \
+  X(zeros_outside, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                                                    \
   X(non_blocking_stream, CU_STREAM_NON_BLOCKING, 1)                                                         \
   X(relaxed_capture, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                     \
   X(record_in_graph, CU_EVENT_RECORD_EXTERNAL, 1)

@@ -45,33 +45,38 @@ class CublasLt final : public Blas {
     return fmt::format("cuBLASLt {}.{}", major, minor);
   }
 
-  Work prepare(const Matmul& op) override {
+  std::vector<Work> prepare(const Matmul& op) override {
     // It has only slow kernels for other rows, and no f32 result with a bf16 bias.
-    for (const Tensor& tensor : {op.a, op.b, op.bias, op.out}) {
-      if (!rows_are_aligned(tensor)) return nullptr;
+    for (const Tensor& tensor : {op.a, op.b, op.bias, op.out, op.a_scales, op.b_scales}) {
+      if (!rows_are_aligned(tensor)) return {};
     }
-    if (op.bias && op.bias.dtype != op.out.dtype) return nullptr;
-
+    if (op.bias && op.bias.dtype != op.out.dtype) return {};
     const Owned product = product_of(op);
+    if (op.a_scales && !give_scales(product, op)) return {};
+
     const Owned a = layout_of(op.a);
     const Owned b = layout_of(op.b);
     const Owned out = layout_of(op.out);
     const std::span<std::byte> workspace = aligned_workspace(op.workspace);
-    Suggestion best{};
+    std::array<Suggestion, 4> suggestions{};
     int found = 0;
-    const int status =
-        api_.suggest.status(session_.get(), product.get(), b.get(), a.get(), out.get(), out.get(),
-                            preference_for(workspace.size()).get(), 1, &best, &found);
-    if (status == not_supported) return nullptr;
+    const int status = api_.suggest.status(session_.get(), product.get(), b.get(), a.get(), out.get(),
+                                           out.get(), preference_for(workspace.size()).get(),
+                                           suggestions.size(), suggestions.data(), &found);
+    if (status == not_supported || (status != 0 && op.a_scales)) return {};
     api_.suggest.check(status);
-    if (found == 0 || best.status != 0 || best.workspace_bytes > workspace.size()) return nullptr;
 
-    return [this, op, product, a, b, out, workspace, best] {
-      const float kept = op.form.accumulate ? 1 : 0;
-      api_.multiply(session_.get(), product.get(), &op.form.scale, op.b.data, b.get(), op.a.data, a.get(),
-                    &kept, op.out.data, out.get(), op.out.data, out.get(), &best.algorithm, workspace.data(),
-                    workspace.size(), stream_);
-    };
+    std::vector<Work> ways;
+    for (const Suggestion& way : std::span(suggestions).first(found)) {
+      if (way.status != 0 || way.workspace_bytes > workspace.size()) continue;
+      ways.emplace_back([this, op, product, a, b, out, workspace, way] {
+        const float kept = op.form.accumulate ? 1 : 0;
+        api_.multiply(session_.get(), product.get(), &op.form.scale, op.b.data, b.get(), op.a.data, a.get(),
+                      &kept, op.out.data, out.get(), op.out.data, out.get(), &way.algorithm, workspace.data(),
+                      workspace.size(), stream_);
+      });
+    }
+    return ways;
   }
 
  private:
@@ -86,9 +91,22 @@ class CublasLt final : public Blas {
     return product;
   }
 
+  // It takes a scale for each row from version 12.9 on, and on some cards alone.
+  [[nodiscard]] bool give_scales(const Owned& product, const Matmul& op) const {
+    for (const int mode : {first_scale_mode, second_scale_mode}) {
+      if (api_.set_product.status(product.get(), mode, &scale_for_each_row, sizeof(int)) != 0) return false;
+    }
+    set(api_.set_product, product, first_scales, op.b_scales.data);
+    set(api_.set_product, product, second_scales, op.a_scales.data);
+    return true;
+  }
+
   [[nodiscard]] Owned layout_of(const Tensor& tensor) const {
-    return make(api_.make_layout, api_.destroy_layout, tensor.dtype == DType::bf16 ? type_bf16 : type_f32,
-                tensor.cols, tensor.rows, tensor.rows == 1 ? round_up(tensor.cols, 8) : tensor.stride);
+    const int type = tensor.dtype == DType::bf16   ? type_bf16
+                     : tensor.dtype == DType::e4m3 ? type_e4m3
+                                                   : type_f32;
+    return make(api_.make_layout, api_.destroy_layout, type, tensor.cols, tensor.rows,
+                tensor.rows == 1 ? round_up(tensor.cols, 8) : tensor.stride);
   }
 
   [[nodiscard]] Owned preference_for(uint64_t workspace_bytes) const {

@@ -41,6 +41,7 @@ struct Suggestion {
   X(minor_version, MINOR_VERSION, 1)                                                                        \
   X(type_f32, CUDA_R_32F, 0)                                                                                \
   X(type_bf16, CUDA_R_16BF, 14)                                                                             \
+  X(type_e4m3, CUDA_R_8F_E4M3, 28)                                                                          \
   X(compute_f32, CUBLAS_COMPUTE_32F, 68)                                                                    \
   X(as_it_is, CUBLAS_OP_N, 0)                                                                               \
   X(transposed, CUBLAS_OP_T, 1)                                                                             \
@@ -48,6 +49,8 @@ struct Suggestion {
   X(second_factor, CUBLASLT_MATMUL_DESC_TRANSB, 4)                                                          \
   X(epilogue, CUBLASLT_MATMUL_DESC_EPILOGUE, 7)                                                             \
   X(bias_address, CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8)                                                     \
+  X(first_scales, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, 17)                                                 \
+  X(second_scales, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, 18)                                                \
   X(add_bias, CUBLASLT_EPILOGUE_BIAS, 4)                                                                    \
   X(most_workspace_bytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, 1)                                      \
   X(allowed_reductions, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, 3)                                      \
@@ -56,9 +59,16 @@ struct Suggestion {
   X(alignment_b, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 6)                                             \
   X(alignment_c, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 7)                                             \
   X(alignment_d, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 8)
+
+// From version 12.9 on.
+#define HONE_CUBLAS_LATER_CONSTANTS(X)                                                                      \
+  X(first_scale_mode, CUBLASLT_MATMUL_DESC_A_SCALE_MODE, 31)                                                \
+  X(second_scale_mode, CUBLASLT_MATMUL_DESC_B_SCALE_MODE, 32)                                               \
+  X(scale_for_each_row, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F, 3)
 // clang-format on
 
 HONE_CUBLAS_CONSTANTS(HONE_VENDOR_CONSTANT)
+HONE_CUBLAS_LATER_CONSTANTS(HONE_VENDOR_CONSTANT)
 
 struct Api {
   Library library;

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstring>
 
 #include "backend/gpu/cuda/api.h"
 #include "backend/gpu/cuda/cublas.h"
 #include "backend/gpu/images.h"
+#include "backend/gpu/kernels/hopper/tensor_map.h"
 #include "backend/gpu/vendor_driver.h"
 
 namespace hone::gpu::cuda {
@@ -82,18 +84,53 @@ std::function<int()> selector_of(const Api& api, int card) {
   return [&api, context] { return api.select.status(context.get()); };
 }
 
+// Replaces a TensorMap with its encoding.
+void encode_map(const Api& api, std::byte* place) {
+  TensorMap map{};
+  std::memcpy(&map, place, sizeof(map));
+  if (map.data == nullptr) return;
+  const auto each = static_cast<uint32_t>(size_of(map.type));
+  const std::array<uint64_t, 3> sizes{static_cast<uint64_t>(map.width), static_cast<uint64_t>(map.heads),
+                                      static_cast<uint64_t>(map.rows)};
+  const std::array<uint64_t, 2> strides{sizes[0] * each, static_cast<uint64_t>(map.stride) * each};
+  const std::array<uint32_t, 3> box{box_bytes / each, 1, static_cast<uint32_t>(map.box_rows)};
+  const std::array<uint32_t, 3> steps{1, 1, 1};
+  TensorMap encoded{};
+  api.encode_map(&encoded, map.type == DType::bf16 ? Api::map_of_bf16 : Api::map_of_bytes, sizes.size(),
+                 map.data, sizes.data(), strides.data(), box.data(), steps.data(), Api::not_interleaved,
+                 Api::swizzled_by_128, Api::cached_by_128, Api::zeros_outside);
+  std::memcpy(place, &encoded, sizeof(encoded));
+}
+
 class CudaDriver final : public VendorDriver<Api> {
  public:
   CudaDriver(const Api& cuda, int card, std::string name, const CompiledTarget& code)
       : VendorDriver(cuda, selector_of(cuda, card), std::move(name),
                      {code.name, code.family, code.wave, attribute_of(cuda, card, Api::multiprocessor_count),
-                      attribute_of(cuda, card, Api::most_shared_bytes)}),
+                      attribute_of(cuda, card, Api::most_shared_bytes), code.extras, code.extras.is_hopper}),
         capability_(capability_of(cuda, card)),
         images_(unpack_images(code)),
         modules_(images_.size()) {}
 
   [[nodiscard]] std::string card_target() const override { return fmt::format("sm_{}", capability_); }
   Work capture(const Work& work) override { return graph_of(work, api()); }
+
+  Work load(Launch launch) override {
+    for (int i = 0; i < launch.tensor_maps; ++i) encode_map(api(), &launch.parameters[i * sizeof(TensorMap)]);
+    if (launch.cluster_blocks == 1) return VendorDriver::load(std::move(launch));
+    Handle found = function_of(launch.kernel);
+    return [this, function = found, launch = std::move(launch)]() mutable {
+      LaunchAttribute cluster{Api::cluster_size, {static_cast<unsigned>(launch.cluster_blocks), 1, 1}};
+      const LaunchConfig config{{static_cast<unsigned>(launch.grid.x), 1, 1},
+                                {static_cast<unsigned>(launch.threads), 1, 1},
+                                static_cast<unsigned>(launch.shared_bytes),
+                                stream(),
+                                &cluster,
+                                1};
+      void* parameters = launch.parameters.data();
+      api().launch_with(&config, function, &parameters, nullptr);
+    };
+  }
 
   std::unique_ptr<Blas> open_blas() override {
     int version = 0;
@@ -132,8 +169,10 @@ class CudaDriver final : public VendorDriver<Api> {
     const int status =
         cuda.load_module.status(&module, ptx.data(), options.size(), options.data(), values.data());
     if (status != 0) {
-      fail("{} could not load the kernel {}: {}\n  hone needs NVIDIA's driver 525 or later. {}", name(),
-           kernel, cuda.describe(status), log.data());
+      fail(
+          "{} could not load the kernel {}: {}\n  hone needs NVIDIA's driver 525 or later, and 550 for FP8. "
+          "{}",
+          name(), kernel, cuda.describe(status), log.data());
     }
     return own(module, cuda.unload_module);
   }

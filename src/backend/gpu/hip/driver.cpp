@@ -134,9 +134,12 @@ const CompiledTarget& code_for(const RuntimeCard& card, std::string_view name) {
 // Kernels have the width of a wave built in, and tiles that fill 64 KiB.
 Target target_for(const Api& hip, int index, const CompiledTarget& code, std::string_view name) {
   constexpr int needed_shared_bytes = 64 << 10;
-  const Target target{code.name, code.family, attribute_of(hip, index, Api::wave_width),
+  const Target target{code.name,
+                      code.family,
+                      attribute_of(hip, index, Api::wave_width),
                       attribute_of(hip, index, Api::multiprocessor_count),
-                      attribute_of(hip, index, Api::most_shared_bytes)};
+                      attribute_of(hip, index, Api::most_shared_bytes),
+                      code.extras};
   if (target.wave != code.wave || target.shared_bytes < needed_shared_bytes) {
     refuse(
         "{} has waves of {} lanes and {} of shared memory, but the kernels for {} need {} lanes and {}\n"

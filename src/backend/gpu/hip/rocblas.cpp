@@ -42,14 +42,14 @@ class Rocblas final : public Blas {
     return fmt::format("rocBLAS {}", version.data());
   }
 
-  Work prepare(const Matmul& op) override {
-    if (op.bias) return nullptr;
+  std::vector<Work> prepare(const Matmul& op) override {
+    if (op.bias || op.a.dtype == DType::e4m3) return {};
     for (const Tensor& tensor : {op.a, op.b, op.out}) {
-      if (std::max(tensor.rows, stride_of(tensor)) > INT_MAX) return nullptr;
+      if (std::max(tensor.rows, stride_of(tensor)) > INT_MAX) return {};
     }
-    return [this, pieces = short_products(op, driver_.target())] {
+    return {[this, pieces = short_products(op, driver_.target())] {
       for (const Matmul& piece : pieces) multiply(piece);
-    };
+    }};
   }
 
  private:
@@ -99,7 +99,8 @@ void try_each_form(Blas& blas, Driver& driver) {
       blas.prepare({.a = square(in, 0),
                     .b = square(in, 0),
                     .out = square(out, bytes),
-                    .form = {form / 2 == 1, form % 2 == 1}})();
+                    .form = {form / 2 == 1, form % 2 == 1}})
+          .front()();
     }
   }
   driver.wait();

@@ -26,7 +26,7 @@ class AttentionGradient {
     const int block_top = mine.tile * tile.rows();
     if (block_top >= rows) return;
     const int top = uniform(block_top + Base::wave_top());
-    const Heads heads = heads_of(backward, mine.head);
+    const Heads heads = heads_of(backward, mine.head, by_keys);
 
     auto& memory = shared<Memory>();
     Tiles<tile.rows()>& own = memory.tiles.own;
@@ -99,18 +99,6 @@ class AttentionGradient {
 
   static HONE_DEVICE Side col_side(const AttentionBackwardParameters& p) {
     return by_keys ? queries(p) : keys(p);
-  }
-
-  // A head of queries meets one head of keys, and one of keys meets its part of a group.
-  struct Heads {
-    int of_rows, part;
-    int first_of_cols, count;
-  };
-  static HONE_DEVICE Heads heads_of(const AttentionBackwardParameters& p, int assigned) {
-    const int group = p.forward.group;
-    if constexpr (!by_keys) return {assigned, 0, assigned / group, 1};
-    const int first = assigned * group / p.parts;
-    return {assigned / p.parts, assigned % p.parts, first, (assigned + 1) * group / p.parts - first};
   }
 
   // Notes travel as rows of a matrix.

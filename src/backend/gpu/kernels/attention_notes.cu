@@ -3,9 +3,14 @@
 
 namespace hone::gpu::HONE_TARGET {
 
-// How many queries there are before the first for which `is_past` holds. It holds for all later ones.
+// How many queries there are before the first for which `is_past` holds. It holds for all later ones. A
+// search is a long chain of loads, so it starts with a guess.
 template <typename IsPast>
-HONE_DEVICE int queries_before(const AttentionParameters& p, IsPast is_past) {
+HONE_DEVICE int queries_before(const AttentionParameters& p, int guess, IsPast is_past) {
+  guess = min(guess, p.q.rows);
+  const bool is_early = guess < p.q.rows && !is_past(keys_seen_by(p, guess));
+  const bool is_late = guess > 0 && is_past(keys_seen_by(p, guess - 1));
+  if (!is_early && !is_late) return guess;
   int count = 0;
   for (int stride = 1 << (31 - __builtin_clz(p.q.rows)); stride > 0; stride /= 2) {
     if (count + stride <= p.q.rows && !is_past(keys_seen_by(p, count + stride - 1))) count += stride;
@@ -38,8 +43,10 @@ HONE_DEVICE void write_notes(const AttentionBackwardParameters& backward) {
   if (block_x() < key_blocks) {
     const int key = block_x() * note_block_threads + thread_index();
     if (key >= p.k.rows) return;
-    backward.viewers[key] = {queries_before(p, [&](Span seen) { return seen.end > key; }),
-                             queries_before(p, [&](Span seen) { return seen.first > key; })};
+    const int row_end = place_of(p, key).end;
+    backward.viewers[key] = {queries_before(p, key, [&](Span seen) { return seen.end > key; }),
+                             queries_before(p, p.window > 0 ? min(key + p.window, row_end) : row_end,
+                                            [&](Span seen) { return seen.first > key; })};
     return;
   }
 

@@ -1,31 +1,10 @@
-// What the passes of flash attention share: who sees whom, and which rows a block and a wave have.
-//
-// Tiles run over the flat axis of tokens, with no regard for where the batch's rows begin. Each query sees
-// one span of keys, and its bounds never fall from one query to the next; so each key is seen by one span of
-// queries, whose bounds never fall either. The first and last rows of a tile therefore tell which columns any
-// of them meets, and which all of them do.
+// What the portable passes of flash attention share: which rows a block and a wave have, and their loop.
 #pragma once
 
-#include "backend/gpu/kernels/attention_parameters.h"
+#include "backend/gpu/kernels/attention_spans.h"
 #include "backend/gpu/kernels/result.h"
-#include "graph/place.h"
-
-// For a lambda so large that the compiler would leave it a call, and move all that it captures to memory.
-#define HONE_INLINE __attribute__((always_inline))
 
 namespace hone::gpu::HONE_TARGET {
-
-// Queries past the last one stand where it does.
-HONE_DEVICE Place place_of(const AttentionParameters& p, int query) {
-  return *reinterpret_cast<const Place*>(p.places.at<int>(min(query, p.q.rows - 1)));
-}
-
-HONE_DEVICE Span keys_seen_by(const AttentionParameters& p, int query) {
-  const Place place = place_of(p, query);
-  const int own = place.begin + place.position;
-  return {p.window > 0 ? max(place.begin, own - p.window + 1) : place.begin,
-          p.causal ? min(own + 1, place.end) : place.end};
-}
 
 HONE_DEVICE random::Key dropout_stream(const AttentionParameters& p, const Place& place, int head) {
   return random::draw(random::token_key(*p.key, p.site, place.example, place.position), head);
@@ -36,21 +15,8 @@ HONE_DEVICE float dropout_factor(const AttentionParameters& p, random::Key strea
   return random::draw(stream, index) >= p.drop_threshold ? p.kept_scale : 0;
 }
 
-struct Assignment {
-  int tile, head;
-};
-
 HONE_DEVICE Assignment assignment_of_block(const Schedule& schedule, bool last_is_heaviest) {
-  const unsigned block = schedule.first_block + block_x();
-  const unsigned in_section = schedule.together * schedule.strip_tiles;
-  const unsigned first_strip = block / in_section * schedule.together;
-  const unsigned index = block % in_section;
-  const unsigned strips = min<unsigned>(schedule.together, schedule.strips - first_strip);
-  const int strip = first_strip + index % strips;
-  const int rank = index / strips;
-  return {strip / schedule.heads * schedule.strip_tiles +
-              (last_is_heaviest ? schedule.strip_tiles - 1 - rank : rank),
-          strip % schedule.heads};
+  return assignment_of(schedule.first_block + block_x(), schedule, last_is_heaviest);
 }
 
 // The columns that a run of rows meets.
@@ -101,19 +67,6 @@ struct Head {
 
   Matrix matrix;
   int left;
-};
-
-// Where a sweep stands. It may take each step of columns several times, in as many heads.
-struct Cursor {
-  HONE_DEVICE void advance(int step) {
-    if (repeats > 1 && ++repeat < repeats) return;
-    repeat = 0;
-    left += step;
-  }
-
-  int left;
-  int repeats = 1;
-  int repeat = 0;
 };
 
 // The types and the loop of one pass.

@@ -26,6 +26,9 @@
 //   shuffle_bits(bits, lane), shuffle_xor_bits(bits, mask)      Every lane of the wave must take part.
 //   ballot(holds)        A bit for each lane of the wave in which it holds. Likewise.
 //   uniform(value)       Tells the compiler that all lanes of the wave have this one value. Likewise.
+//   opaque(word)         The word. The compiler then cannot work out early what follows from it, and keep
+//   that
+//                        in registers.
 //   shared_memory(bytes) The block's: Launch::shared_bytes of it, aligned to 128. It starts undefined.
 //   fast_exp2(), fast_log2(), fast_rsqrt(), fast_sqrt(), fast_reciprocal()     Good to about 2^-22.
 //   fast_cos_turns(x)    cos(2 pi x) for x in [-1/2, 1/2], to about 2^-20
@@ -42,6 +45,9 @@
 #else
 #include "backend/gpu/kernels/platform/nvidia.h"
 #endif
+
+// For a lambda so large that the compiler would leave it a call, and move all that it captures to memory.
+#define HONE_INLINE __attribute__((always_inline))
 
 namespace hone::gpu::HONE_TARGET {
 

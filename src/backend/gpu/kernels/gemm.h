@@ -4,26 +4,9 @@
 
 #include "backend/gpu/kernels/gemm_parameters.h"
 #include "backend/gpu/kernels/result.h"
+#include "backend/gpu/kernels/tile_order.h"
 
 namespace hone::gpu::HONE_TARGET {
-
-struct Corner {
-  int top, left;
-};
-
-// Blocks that run together should share operands in the cache, so they go down bands of a few tiles rather
-// than along whole rows.
-HONE_DEVICE Corner corner_of_block(unsigned block, unsigned rows, unsigned cols, unsigned tile_rows,
-                                   unsigned tile_cols) {
-  constexpr unsigned band = 16;
-  const unsigned down = (rows + tile_rows - 1) / tile_rows;
-  const unsigned in_band = band * ((cols + tile_cols - 1) / tile_cols);
-  const unsigned first = block / in_band * band;
-  const unsigned index = block % in_band;
-  const unsigned height = min(band, down - first);
-  return {static_cast<int>((first + index % height) * tile_rows),
-          static_cast<int>(index / height * tile_cols)};
-}
 
 // `side` rows of a, or columns of b, from `first` on. They keep in shared memory the way that they are
 // stored.
@@ -45,7 +28,7 @@ struct Factor {
   typename UnitFor<T>::template Copy<Part, threads> copy = {};
 };
 
-template <typename T, GemmTile tile, Depth a_way, Depth b_way>
+template <typename T, GemmTile tile, Depth a_way, Depth b_way, typename Unit = UnitFor<T>>
 class Gemm {
  public:
   static constexpr int threads = tile.waves() * wave_width;
@@ -53,7 +36,8 @@ class Gemm {
   static HONE_DEVICE void run(const GemmParameters& p) {
     auto& memory = shared<Memory>();
     const Matrix& out = p.result.out;
-    const Corner block = corner_of_block(p.first_block + block_x(), out.rows, out.cols, tile.rows, tile.cols);
+    const Corner block =
+        corner_of_tile(p.first_block + block_x(), out.rows, out.cols, tile.rows, tile.cols, 16);
     const Corner wave{wave_index() / tile.waves_across * wave_rows,
                       wave_index() % tile.waves_across * wave_cols};
     const int first_k = block_y() * p.part_depth;
@@ -68,6 +52,8 @@ class Gemm {
       multiply(sums, pipeline, steps, wave);
     }
     barrier();
+    if constexpr (!std::is_same_v<Unit, UnitFor<T>>)
+      apply_scales(sums, p, {block.top + wave.top, block.left + wave.left});
 
     Result result = p.result;
     const int above = block_y() * out.rows;
@@ -77,7 +63,6 @@ class Gemm {
   }
 
  private:
-  using Unit = UnitFor<T>;
   static constexpr int wave_rows = tile.rows / tile.waves_down;
   static constexpr int wave_cols = tile.cols / tile.waves_across;
   using Sums = Patch<Unit, wave_rows / fragment_side, wave_cols / fragment_side>;
@@ -132,6 +117,21 @@ class Gemm {
     typename Unit::Left lefts[Sums::down];
     typename Unit::Right rights[Sums::across];
   };
+
+  static HONE_DEVICE void apply_scales(Sums& sums, const GemmParameters& p, Corner corner) {
+#pragma unroll
+    for (int i = 0; i < Sums::lane_rows; ++i) {
+      const float scale = p.a_scales[min(corner.top + Sums::row(i), p.result.out.rows - 1)];
+#pragma unroll
+      for (int j = 0; j < Sums::lane_cols; ++j) sums.at(i, j) *= scale;
+    }
+#pragma unroll
+    for (int j = 0; j < Sums::lane_cols; ++j) {
+      const float scale = p.b_scales[min(corner.left + Sums::col(j), p.result.out.cols - 1)];
+#pragma unroll
+      for (int i = 0; i < Sums::lane_rows; ++i) sums.at(i, j) *= scale;
+    }
+  }
 
   static HONE_DEVICE void multiply(Sums& sums, Pipeline<Unit, Feed, tile.stages>& pipeline, int steps,
                                    Corner wave) {

@@ -13,13 +13,14 @@ struct GemmParameters {
   Matrix a, b;  // as they are stored
   Result result;
   int depth;
-  int part_depth;            // whole tiles
-  unsigned first_block = 0;  // added to x
+  int part_depth;                    // whole tiles
+  const float *a_scales, *b_scales;  // in FP8, where each element of a factor is a pair of codes
+  unsigned first_block = 0;          // added to x
 };
 
 // A block's share of the product.
 struct GemmTile {
-  int rows, cols, depth;
+  int rows, cols, depth;  // in FP8, the depth counts pairs
   int waves_down, waves_across;
   int stages;
   Layout layout;
@@ -29,8 +30,7 @@ struct GemmTile {
   [[nodiscard]] constexpr int waves() const { return waves_down * waves_across; }
   [[nodiscard]] constexpr int shared_bytes(DType type) const {
     const int padded_rows = std::max(rows, depth) + std::max(cols, depth);
-    const int stage =
-        (rows + cols) * depth * static_cast<int>(size_of(type)) + padded_rows * padding_of(layout);
+    const int stage = (rows + cols) * depth * (type == DType::f32 ? 4 : 2) + padded_rows * padding_of(layout);
     return std::max(stages * stage, result_shared_bytes(waves(), cols / waves_across));
   }
 };
@@ -40,6 +40,8 @@ enum class GemmSize {
   small,
   slim,     // for a result of one fragment's height or width: LoRA's, or a decoded token's. bf16 alone.
   shallow,  // for a depth of one step, where the time goes to the result. Likewise.
+  broad,    // Hopper's own (hopper/gemm.h), of 128 by 256
+  square,   // and of 128 by 128
 };
 
 // Those for NVIDIA's tensor cores are the fastest on an H200 that fit in 99 KiB. The others are only chosen
@@ -69,6 +71,9 @@ constexpr GemmTile gemm_tile(Family family, DType type, GemmSize size) {
                                {16, 16, 128, 1, 1, 2, swizzled, 4},
                                {64, 64, 32, 4, 1, 1, swizzled, 4}};
   if (type == DType::f32) return family == Family::mma ? mma_f32[index] : f32[index];
+  constexpr GemmTile mma_e4m3[] = {{128, 128, 64, 2, 4, 3, swizzled, 1, false},
+                                   {64, 64, 64, 2, 2, 3, swizzled, 4, false}};
+  if (type == DType::e4m3 && family == Family::mma) return mma_e4m3[index];
   switch (family) {
     case Family::plain: return plain[index];
     case Family::mma: return mma[index];

@@ -45,6 +45,12 @@ struct SumPartsParameters {
 };
 constexpr int sum_parts_threads = 256;
 
+// Block (x, y) works for sum y.
+constexpr int most_sums = 6;
+struct ManySums {
+  SumPartsParameters sums[most_sums];
+};
+
 // Results pass through shared memory, one row of fragments for each wave at a time.
 constexpr int result_shared_bytes(int waves, int wave_cols) { return waves * fragment_side * wave_cols * 4; }
 

@@ -1,62 +1,6 @@
-#include "backend/gpu/kernels/pieces.h"
+#include "backend/gpu/kernels/teams.h"
 
 namespace hone::gpu::HONE_TARGET {
-
-// A thread's part in one group of a norm.
-template <typename T, int n>
-class Share {
- public:
-  // A team past the last group has no pieces, but still keeps the block company at its barriers.
-  HONE_DEVICE Share(const NormShape& shape, int group)
-      : first_(thread_index() % shape.team_threads * n),
-        step_(shape.team_threads * n),
-        end_(group < shape.groups ? shape.width : 0),
-        row_(shape.row_groups == 1 ? group : group / shape.row_groups),
-        offset_((group - row_ * shape.row_groups) * shape.width) {}
-
-  [[nodiscard]] HONE_DEVICE bool is_idle() const { return end_ == 0; }
-  [[nodiscard]] HONE_DEVICE bool leads_team() const { return first_ == 0 && !is_idle(); }
-
-  [[nodiscard]] HONE_DEVICE T* at(View view, int col) const { return view.at<T>(row_, offset_) + col; }
-
-  // An operand, whose first pieces are in registers. An absent one is zeros.
-  struct Held {
-    View view;
-    Piece<T, n> pieces[norm_held_pieces];
-  };
-
-  [[nodiscard]] HONE_DEVICE Held hold(View view) const {
-    Held held{view, {}};
-#pragma unroll
-    for (int i = 0; i < norm_held_pieces; ++i) {
-      if (view && first_ + i * step_ < end_) held.pieces[i] = load_piece<n>(at(view, first_ + i * step_));
-    }
-    return held;
-  }
-
-  // Calls visit(col, a piece of each operand) for all of the thread's pieces. It may change those it is
-  // given.
-  template <typename Visit, typename... Operands>
-  HONE_DEVICE void each(Visit visit, Operands&... operands) const {
-#pragma unroll
-    for (int i = 0; i < norm_held_pieces; ++i) {
-      if (first_ + i * step_ < end_) visit(first_ + i * step_, operands.pieces[i]...);
-    }
-#pragma unroll 1
-    for (int col = first_ + norm_held_pieces * step_; col < end_; col += step_) {
-      [&](auto... pieces) {
-        visit(col, pieces...);
-      }(load_optional<T, n>(operands.view, row_, offset_ + col)...);
-    }
-  }
-
- private:
-  int first_, step_, end_;
-  int row_, offset_;
-};
-
-HONE_DEVICE int block_teams(const NormShape& shape) { return block_threads() / shape.team_threads; }
-HONE_DEVICE int team_index(const NormShape& shape) { return thread_index() / shape.team_threads; }
 
 HONE_DEVICE float team_mean(const NormShape& shape, float sum) {
   float* scratch = shared<float[reduction_bytes / sizeof(float)]>();
@@ -109,9 +53,8 @@ template <typename T, int n>
 HONE_DEVICE void norm_backward_group(const NormBackwardParameters& p, int group, float* sums) {
   using Elements = const Piece<T, n>&;
   const Share<T, n> share(p.shape, group);
-  const auto xs = share.hold(p.x);
-  const auto d_outs = share.hold(p.d_out);
-  const auto d_sums = share.hold(p.d_sum);
+  auto xs = share.hold(p.x);
+  auto d_outs = share.hold(p.d_out);
   const float mean = share.is_idle() ? 0 : *p.stats.at<float>(group, 0);
   const float scale = share.is_idle() ? 0 : *p.stats.at<float>(group, 1);
   const auto normal = [&](float x) { return (x - mean) * scale; };
@@ -130,6 +73,9 @@ HONE_DEVICE void norm_backward_group(const NormBackwardParameters& p, int group,
     if (p.with_bias) put<n>(sums + p.shape.width + col, [&](int i) { return d_out[i]; }, true);
   };
   share.each(measure, xs, d_outs);
+  xs.stay_packed();
+  d_outs.stay_packed();
+  const auto d_sums = share.hold(p.d_sum);
   shift = p.centered ? team_mean(p.shape, shift) : 0;
   stretch = team_mean(p.shape, stretch);
 
@@ -142,10 +88,17 @@ HONE_DEVICE void norm_backward_group(const NormBackwardParameters& p, int group,
 }
 
 template <typename T, int n>
+HONE_DEVICE void frozen_norm_backward(const NormBackwardParameters& p) {
+  norm_backward_group<T, n>(p, block_x() * block_teams(p.shape) + team_index(p.shape), nullptr);
+}
+// No block is that large: the bound leaves each thread the 80 registers that it needs.
+HONE_ROW_KERNELS(frozen_norm_backward, NormBackwardParameters, norm_most_threads(wave_width) * 3 / 2, 1)
+
+template <typename T, int n>
 HONE_DEVICE void norm_backward(const NormBackwardParameters& p) {
-  const int count = p.partials ? p.shape.width * (p.with_bias ? 2 : 1) : 0;  // of each team's sums
+  const int count = p.shape.width * (p.with_bias ? 2 : 1);  // of each team's sums
   const int teams = block_teams(p.shape);
-  float* partials = p.partials ? p.partials.at<float>(block_x()) : nullptr;
+  float* partials = p.partials.at<float>(block_x());
   float* sums = partials;
   if (p.sums_in_shared) {
     sums = static_cast<float*>(shared_memory(reduction_bytes + teams * count * 4)) + reduction_bytes / 4;
@@ -153,7 +106,7 @@ HONE_DEVICE void norm_backward(const NormBackwardParameters& p) {
   for (int i = thread_index(); i < teams * count; i += block_threads()) sums[i] = 0;
   barrier();
 
-  float* team_sums = p.partials ? sums + team_index(p.shape) * count : nullptr;
+  float* team_sums = sums + team_index(p.shape) * count;
   for (int first = block_x() * teams; first < p.shape.groups; first += blocks_x() * teams) {
     norm_backward_group<T, n>(p, first + team_index(p.shape), team_sums);
   }

@@ -75,10 +75,13 @@ struct ActivationBackwardParameters {
   ActivationKind kind;
 };
 
+// A thread turns the same channels of this many heads, since their angles are larger than they are.
+constexpr int rope_heads = 4;
+
 struct RopeParameters {
-  Extent extent;  // its columns are pairs of channels: those of q, then those of k
+  Extent extent;  // its columns are half a head for each run of heads: those of q, then those of k
   View q, k, places, table;
-  int q_pairs, half;
+  int q_heads, heads, half;
   float direction;
 };
 
@@ -94,7 +97,8 @@ struct ScatterParameters {
   bool accumulate;
 };
 
-// For scatter_sum: how many pieces of a row each lane sums at a time.
+// For scatter_sum: the indices of a block, and how many pieces of a row each lane sums at a time.
+constexpr int scatter_rows = 4;
 constexpr int scatter_pieces = 2;
 
 // A block for each row.

@@ -22,7 +22,7 @@ constinit thread_local Position position{};
 
 // Why a lane gave way.
 struct Stop {
-  enum class Kind { exchange, wave_barrier, barrier, end, fault } kind;
+  enum class Kind { exchange, wave_barrier, yield, barrier, end, fault } kind;
   int detail = 0;  // the bytes of an exchange, or the line of a barrier
 
   bool operator==(const Stop&) const = default;
@@ -31,12 +31,13 @@ struct Stop {
 std::string describe(Stop stop) {
   if (stop.kind == Stop::Kind::exchange) return fmt::format("exchanges {} bytes with its wave", stop.detail);
   if (stop.kind == Stop::Kind::wave_barrier) return "waits for its wave";
+  if (stop.kind == Stop::Kind::yield) return "waits for an mbarrier";
   if (stop.kind == Stop::Kind::barrier) return fmt::format("waits at the barrier on line {}", stop.detail);
   return "has returned";
 }
 
-struct alignas(128) Line {
-  std::array<std::byte, 128> bytes;
+struct alignas(1024) Line {
+  std::array<std::byte, 1024> bytes;
 };
 
 std::byte* room_for(std::vector<Line>& lines, size_t bytes) {
@@ -52,14 +53,17 @@ class Block {
   void run(const Kernel& kernel, const Launch& launch, const Card& card, bool backwards) {
     kernel_ = &kernel;
     launch_ = &launch;
-    target_ = card.target.name;
+    target_ = &card.target;
     wave_width_ = card.target.wave;
     backwards_ = backwards;
     while (std::ssize(fibers_) < launch.threads) fibers_.push_back(std::make_unique<Fiber>(serve));
     exchanged_ = room_for(exchanged_lines_, 2 * most_block_threads * most_exchanged_bytes);
     shared_ = room_for(shared_lines_, launch.shared_bytes);
+    parameters_ = room_for(parameter_lines_, launch.parameters.size());
+    std::ranges::copy(launch.parameters, parameters_);
     std::fill_n(shared_, launch.shared_bytes, poison);
-    watch_.start_block({shared_, shared_ + launch.shared_bytes}, card.allocations, launch.parameters);
+    watch_.start_block({shared_, shared_ + launch.shared_bytes}, card.allocations,
+                       {parameters_, launch.parameters.size()});
 
     while (run_to_barrier().kind == Stop::Kind::barrier) watch_.pass_barrier();
   }
@@ -73,6 +77,8 @@ class Block {
   }
 
   [[nodiscard]] int wave_width() const { return wave_width_; }
+  [[nodiscard]] const Target& target() const { return *target_; }
+  Watch& watch() { return watch_; }
 
   [[nodiscard]] void* shared_memory(int bytes) const {
     require(bytes <= launch_->shared_bytes, "it uses more shared memory than the launch asked for");
@@ -95,20 +101,38 @@ class Block {
 
   [[nodiscard]] int in_order(int index, int count) const { return backwards_ ? count - 1 - index : index; }
 
+  // Waves that yield get further turns, until all are at one barrier or have returned.
   Stop run_to_barrier() {
-    const int waves = launch_->threads / wave_width_;
-    Stop previous{};
-    for (int i = 0; i < waves; ++i) {
-      first_thread_ = in_order(i, waves) * wave_width_;
-      watch_.start_wave();
-      do {
-        step_wave();
-        if (stop_.kind == Stop::Kind::wave_barrier) watch_.pass_wave_barrier();
-      } while (stop_.kind == Stop::Kind::exchange || stop_.kind == Stop::Kind::wave_barrier);
-      if (i > 0) require_same(previous);
-      previous = stop_;
+    const int count = launch_->threads / wave_width_;
+    std::vector<int> waves(count);
+    for (int i = 0; i < count; ++i) waves[i] = in_order(i, count);
+    std::optional<Stop> reached;
+    while (!waves.empty()) {
+      bool has_moved = false;
+      std::erase_if(waves, [&](int wave) {
+        has_moved |= run_wave(wave);
+        if (stop_.kind == Stop::Kind::yield) return false;
+        if (reached) require_same(*reached);
+        reached = stop_;
+        return true;
+      });
+      if (!has_moved) abandon("each of its waves waits for an mbarrier that nothing will end");
     }
     return stop_;
+  }
+
+  // Returns whether it did more than look at its mbarrier again.
+  bool run_wave(int wave) {
+    first_thread_ = wave * wave_width_;
+    watch_.start_wave(first_thread_, wave_width_);
+    for (bool has_moved = false;; has_moved = true) {
+      step_wave();
+      if (stop_.kind == Stop::Kind::wave_barrier) {
+        watch_.pass_wave_barrier();
+      } else if (stop_.kind != Stop::Kind::exchange) {
+        return has_moved || stop_.kind != Stop::Kind::yield;
+      }
+    }
   }
 
   void step_wave() {
@@ -133,13 +157,13 @@ class Block {
 
   [[noreturn]] void abandon(const std::string& cause) {
     fibers_.clear();  // some are in the middle of the kernel
-    fail("the kernel {} failed on sim:{}, in block ({}, {}, {}): {}", kernel_->name, target_,
+    fail("the kernel {} failed on sim:{}, in block ({}, {}, {}): {}", kernel_->name, target_->name,
          position.block_x, position.block_y, position.block_z, cause);
   }
 
   const Kernel* kernel_ = nullptr;
   const Launch* launch_ = nullptr;
-  std::string_view target_;
+  const Target* target_ = nullptr;
   int wave_width_ = 0;
   bool backwards_ = false;
 
@@ -149,7 +173,8 @@ class Block {
   const char* cause_ = nullptr;
 
   Watch watch_;
-  std::vector<Line> shared_lines_, exchanged_lines_;
+  std::vector<Line> shared_lines_, exchanged_lines_, parameter_lines_;
+  std::byte* parameters_ = nullptr;
   std::byte* shared_ = nullptr;
   std::byte* exchanged_ = nullptr;
   std::array<uint8_t, most_block_threads> turns_{};  // by a wave's first thread
@@ -159,7 +184,7 @@ constinit thread_local Block* running = nullptr;
 
 void Block::serve() {
   for (;;) {
-    running->kernel_->run(running->launch_->parameters.data());
+    running->kernel_->run(running->parameters_);
     running->stop({Stop::Kind::end});
   }
 }
@@ -179,6 +204,12 @@ void fault(const char* cause) {
 
 void barrier(int line) { running->stop({Stop::Kind::barrier, line}); }
 void wave_barrier() { running->stop({Stop::Kind::wave_barrier}); }
+
+void yield_wave() { running->stop({Stop::Kind::yield}); }
+uint32_t release_accesses() { return running->watch().release(); }
+void acquire_accesses(uint32_t time) { running->watch().acquire(time); }
+
+const Target& card() { return running->target(); }
 
 uint32_t shuffle_bits(uint32_t bits, int lane) {
   require(lane >= 0 && lane < running->wave_width(), "a shuffle names a lane outside the wave");

@@ -22,7 +22,9 @@ std::vector<Kernel>& known_kernels() {
 }
 
 // What mma's code may count on is what sm_86 has, since it runs there too.
-int shared_bytes_of(Family family) { return (family == Family::mma ? 99 : 64) << 10; }
+int shared_bytes_of(const CompiledTarget& code) {
+  return (code.extras.is_hopper ? 227 : code.family == Family::mma ? 99 : 64) << 10;
+}
 
 // Few, so that small tests reach the loops in which a block takes several pieces of work.
 constexpr int multiprocessors = 4;
@@ -111,7 +113,7 @@ class Memory : public std::enable_shared_from_this<Memory> {
 class Simulator final : public Driver {
  public:
   explicit Simulator(const CompiledTarget& code)
-      : target_{code.name, code.family, code.wave, multiprocessors, shared_bytes_of(code.family)} {}
+      : target_{code.name, code.family, code.wave, multiprocessors, shared_bytes_of(code), code.extras} {}
 
   [[nodiscard]] std::string name() const override {
     return fmt::format("lane simulator (sim:{})", target_.name);
@@ -168,6 +170,7 @@ class Simulator final : public Driver {
     check("threads in a block", launch.threads, 1, std::min(kernel.most_threads, most_block_threads));
     check("threads outside whole waves", launch.threads % target_.wave, 0, 0);
     check("bytes of shared memory", launch.shared_bytes, 0, target_.shared_bytes);
+    check("blocks in a cluster", launch.cluster_blocks, 1, 1);
     check("blocks in x", launch.grid.x, 1, UINT32_MAX / launch.threads);
     check("blocks in y", launch.grid.y, 1, most_blocks_yz);
     check("blocks in z", launch.grid.z, 1, most_blocks_yz);

@@ -21,6 +21,8 @@ namespace hone::gpu::sim {
 [[gnu::const]] int block_z();
 [[gnu::const]] int blocks_x();
 
+const Target& card();
+
 // Ends the launch with a RunError that names the kernel, the block and the thread.
 [[noreturn]] void fault(const char* cause);
 inline void require(bool holds, const char* cause_if_not) {
@@ -30,6 +32,12 @@ inline void require(bool holds, const char* cause_if_not) {
 // Waits for the whole block. Threads that wait on different lines have diverged, which is a fault.
 void barrier(int line = __builtin_LINE());
 void wave_barrier();
+
+// For models of barriers in memory. A wave that waits for one lets the others run; it is a fault if all wait.
+// Whoever acquires a time is ordered after every access before it was released.
+void yield_wave();
+uint32_t release_accesses();
+void acquire_accesses(uint32_t time);
 
 uint32_t shuffle_bits(uint32_t bits, int lane);
 uint64_t ballot(bool holds);

@@ -44,6 +44,14 @@ void Watch::start_block(Region shared, std::span<const Region> allocations, Regi
   pass_barrier();
 }
 
+void Watch::start_wave(int first_thread, int lanes) {
+  wave_ = &waves_.at(first_thread / lanes);
+  first_thread_ = first_thread;
+  lanes_ = lanes;
+}
+
+void Watch::acquire(uint32_t time) { wave_->barrier = std::max(wave_->barrier, time); }
+
 void Watch::enter(int thread, Region stack) {
   now_ = clock_ + thread;
   stack_ = stack;
@@ -80,7 +88,9 @@ Watch::Stamp Watch::tick() {
 }
 
 bool Watch::is_ordered(Stamp earlier) const {
-  return earlier < barrier_ || earlier == now_ || (earlier >= wave_start_ && earlier < wave_barrier_);
+  const uint32_t thread = earlier % stamps_in_tick;
+  return earlier < wave_->barrier || thread == now_ % stamps_in_tick ||
+         (earlier < wave_->wave_barrier && thread - first_thread_ < lanes_);
 }
 
 std::span<Watch::History> Watch::history_of(const void* address, size_t bytes) {

@@ -4,10 +4,13 @@
 // here instead. So their source needs no marks, and no plain pointer gets past.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
+
+#include "backend/gpu/target.h"
 
 namespace hone::gpu::sim {
 
@@ -18,10 +21,11 @@ class Watch {
   // Kernels may touch `shared`, the card's `allocations` and their own stacks, and may read `parameters`.
   void start_block(Region shared, std::span<const Region> allocations, Region parameters);
 
-  // Between two barriers of the block, each wave runs once.
-  void pass_barrier() { barrier_ = tick(); }
-  void start_wave() { wave_start_ = wave_barrier_ = tick(); }
-  void pass_wave_barrier() { wave_barrier_ = tick(); }
+  void pass_barrier() { waves_.fill({.barrier = tick()}); }
+  void start_wave(int first_thread, int lanes);
+  void pass_wave_barrier() { wave_->wave_barrier = tick(); }
+  uint32_t release() { return tick(); }
+  void acquire(uint32_t time);
 
   // What runs on this host thread is watched from `enter` to `leave`.
   void enter(int thread, Region stack);
@@ -50,7 +54,15 @@ class Watch {
   std::span<const Region> allocations_;
   std::vector<History> history_;
   Stamp clock_ = 0, now_ = 0;
-  Stamp barrier_ = 0, wave_start_ = 0, wave_barrier_ = 0;
+
+  // A wave is ordered after all that came before its `barrier`, and after its own lanes up to its
+  // `wave_barrier`.
+  struct Wave {
+    Stamp barrier = 0, wave_barrier = 0;
+  };
+  std::array<Wave, most_block_threads / 32> waves_;
+  Wave* wave_ = nullptr;  // that is running
+  uint32_t first_thread_ = 0, lanes_ = 0;
 };
 
 }  // namespace hone::gpu::sim

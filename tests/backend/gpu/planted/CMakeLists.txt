@@ -1,6 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/targets.cmake)
 
 hone_simulated_kernels(planted_kernels any 64 faults.cu slow.cu)
+hone_simulated_kernels(planted_hopper_kernels any 32 hopper_faults.cu)
 
 if(HONE_SANITIZE)
   return()

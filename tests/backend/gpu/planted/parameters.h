@@ -10,6 +10,9 @@ struct Parameters {
 
 constexpr int threads = 192;
 
+// The `choice` of those for Hopper.
+enum class Slip { none, reads_early, overwrites_early, lacks_an_arrival };
+
 // What stands between two accesses to shared memory.
 enum class Between { nothing, shuffle, wave_barrier, barrier };
 

@@ -52,6 +52,11 @@ HONE_DEVICE uint64_t ballot(bool holds) {
 
 HONE_DEVICE int uniform(int value) { return __builtin_amdgcn_readfirstlane(value); }
 
+HONE_DEVICE uint32_t opaque(uint32_t value) {
+  asm volatile("" : "+v"(value));
+  return value;
+}
+
 HONE_DEVICE void* shared_memory(int /*bytes*/) { return hone_shared_memory; }
 
 HONE_DEVICE float fast_exp2(float x) { return __builtin_amdgcn_exp2f(x); }

@@ -7,7 +7,7 @@
 #define HONE_KERNEL(name, Parameters, threads, blocks) \
   extern "C" __attribute__((global, launch_bounds(threads, blocks))) void name(const Parameters p)
 
-extern __attribute__((shared, aligned(128))) unsigned char hone_shared_memory[];
+extern __attribute__((shared, aligned(1024))) unsigned char hone_shared_memory[];
 
 namespace hone::gpu::HONE_TARGET {
 
@@ -32,6 +32,11 @@ HONE_DEVICE uint32_t shuffle_xor_bits(uint32_t bits, int mask) {
 HONE_DEVICE uint64_t ballot(bool holds) { return __nvvm_vote_ballot_sync(all_lanes, holds); }
 
 HONE_DEVICE int uniform(int value) { return shuffle_bits(value, 0); }
+
+HONE_DEVICE uint32_t opaque(uint32_t value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 
 HONE_DEVICE void* shared_memory(int /*bytes*/) { return hone_shared_memory; }
 

@@ -25,6 +25,8 @@ inline uint32_t shuffle_xor_bits(uint32_t bits, int mask) {
   return shuffle_bits(bits, (thread_index() % HONE_WAVE) ^ mask);
 }
 
+inline uint32_t opaque(uint32_t value) { return value; }
+
 inline float fast_exp2(float x) { return __builtin_exp2f(x); }
 inline float fast_log2(float x) { return __builtin_log2f(x); }
 inline float fast_rsqrt(float x) { return 1 / __builtin_sqrtf(x); }
