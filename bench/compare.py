@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times `hone bench` and a PyTorch peer on one device, one after the other, and prints a Markdown table.
 
-Both work in bf16 on a GPU and in fp32 on a CPU. hone's memory is its planned arena, and the peer's is the
+Both work in bf16 on a GPU and in fp32 on a CPU; --fp8 times hone in FP8 too.
+ hone's memory is its planned arena, and the peer's is the
 peak of its tensors. The exit status is 1 if any measurement failed; the others are still reported.
 """
 
@@ -20,10 +21,15 @@ from typing import Any
 from workloads import DEFAULT_HONE, Workload, as_arguments, read_workloads
 
 Result = dict[str, Any]  # a child's JSON, or {"error": why there is none}
-Results = dict[str, dict[str, Result]]  # by workload, then by "hone", "plain" or "compiled"
+Results = dict[str, dict[str, Result]]  # by workload, then by "hone", "fp8", "plain" or "compiled"
 
 HERE = Path(__file__).resolve().parent
-GPU_WORKLOADS = ["neo-demo", "llama1b-lora", "gpt2-pretrain", "llama1b-full", "llama8b-lora"]
+GPU_WORKLOADS = ["neo-demo", "llama1b-lora", "gpt2-pretrain", "llama1b-full", "llama8b-lora", "llama8b-full"]
+FP8_WORKLOADS = [
+    "llama1b-full",
+    "llama8b-lora",
+    "llama8b-full",
+]  # the others are bound by launches or the head
 CPU_WORKLOADS = ["smol-cpu"]
 DRIVER_NODES = {"cuda": Path("/dev/nvidiactl"), "hip": Path("/dev/kfd")}
 VISIBLE_DEVICES = {"cuda": "CUDA_VISIBLE_DEVICES", "hip": "HIP_VISIBLE_DEVICES"}
@@ -73,11 +79,11 @@ def measure(command: list[str], environment: dict[str, str], limit: float) -> Re
     return {"error": f"no speed in the output: {output.strip()[-1000:]}"}
 
 
-def measure_hone(workload: Workload, args: argparse.Namespace) -> Result:
+def measure_hone(workload: Workload, in_fp8: bool, args: argparse.Namespace) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder) / "config.json"
         config.write_text(json.dumps(workload.config))
-        precision = "fp32" if args.device == "cpu" else "bf16"
+        precision = "fp8" if in_fp8 else "fp32" if args.device == "cpu" else "bf16"
         options = workload.options | {"model": config, "device": args.device, "precision": precision}
         return measure([args.hone, "bench", *as_arguments(options), "--json"], dict(os.environ), args.timeout)
 
@@ -88,6 +94,14 @@ def measure_peer(name: str, compiled: bool, args: argparse.Namespace) -> Result:
     if "error" not in result and (result["device"] == "cpu") != (args.device == "cpu"):
         return {"error": f"the peer ran on {result['device']}, and hone on {args.device}"}
     return result
+
+
+def median_of(rounds: list[Result]) -> Result:
+    """Or the first failure."""
+    failed = [result for result in rounds if "error" in result]
+    return (
+        failed[0] if failed else sorted(rounds, key=lambda result: result["tokens_per_s"])[len(rounds) // 2]
+    )
 
 
 def processor_name() -> str:
@@ -104,11 +118,13 @@ def device_name(device: str, results: Results) -> str:
 
 
 def speed(result: Result) -> str:
+    if not result:
+        return "-"
     return "failed" if "error" in result else f"{result['tokens_per_s']:,.0f}"
 
 
 def ratio(ours: Result, theirs: Result) -> str:
-    if "error" in ours or "error" in theirs:
+    if not ours or "error" in ours or "error" in theirs:
         return "-"
     return f"{ours['tokens_per_s'] / theirs['tokens_per_s']:.2f}"
 
@@ -118,16 +134,17 @@ def memory(result: Result) -> str:
     return "-" if gib is None else f"{gib:.2f}"
 
 
-def table(results: Results, peers: list[str]) -> str:
-    sides = ["hone", *peers]
+def table(results: Results, ours: list[str], peers: list[str]) -> str:
+    sides = [*ours, *peers]
     titles = [
         *(f"{side}, tokens/s" for side in sides),
-        *(f"hone over {peer}" for peer in peers),
+        *(f"{side} over {peer}" for side in ours for peer in peers),
         *(f"{side}, GiB" for side in sides),
     ]
     lines = [["Workload", *titles], ["---", *["---:"] * len(titles)]]
-    for name, row in results.items():
-        ratios = [ratio(row["hone"], row[peer]) for peer in peers]
+    for name, measured in results.items():
+        row = {side: measured.get(side, {}) for side in sides}
+        ratios = [ratio(row[side], row[peer]) for side in ours for peer in peers]
         lines.append(
             [name, *(speed(row[side]) for side in sides), *ratios, *(memory(row[side]) for side in sides)]
         )
@@ -144,7 +161,10 @@ def parse_arguments(names: list[str]) -> argparse.Namespace:
     parser.add_argument("--peer", default=str(HERE / "peer.py"), help="a script with peer.py's command line")
     peers = parser.add_mutually_exclusive_group()
     peers.add_argument("--compiled", action="store_true", help="also time the peer under torch.compile")
+    peers.add_argument("--only-compiled", action="store_true", help="time that peer alone")
     peers.add_argument("--no-peer", action="store_true", help="time hone alone")
+    parser.add_argument("--fp8", action="store_true", help=f"of {', '.join(FP8_WORKLOADS)}")
+    parser.add_argument("--rounds", type=int, default=1, help="take turns this often, and keep the medians")
     parser.add_argument("--timeout", type=float, default=180, help="seconds allowed for each measurement")
     parser.add_argument("--json", type=Path, metavar="FILE", help="kept up to date after each measurement")
     args = parser.parse_args()
@@ -162,22 +182,28 @@ def parse_arguments(names: list[str]) -> argparse.Namespace:
 def main() -> int:
     workloads = read_workloads()
     args = parse_arguments(list(workloads))
-    peers = [] if args.no_peer else ["plain", "compiled"] if args.compiled else ["plain"]
+    peers = [] if args.no_peer or args.only_compiled else ["plain"]
+    peers += ["compiled"] if args.compiled or args.only_compiled else []
+    ours = ["hone", "fp8"] if args.fp8 else ["hone"]
 
     results: Results = {}
     for name in args.workloads:
-        for side in ["hone", *peers]:
-            if side == "hone":
-                result = measure_hone(workloads[name], args)
+        rounds: dict[str, list[Result]] = {}
+        for side in [*ours, *peers] * args.rounds:
+            if side == "fp8" and name not in FP8_WORKLOADS:
+                continue
+            if side in ours:
+                result = measure_hone(workloads[name], side == "fp8", args)
             else:
                 result = measure_peer(name, side == "compiled", args)
-            results.setdefault(name, {})[side] = result
+            rounds.setdefault(side, []).append(result)
+            results.setdefault(name, {})[side] = median_of(rounds[side])
             print(f"{name}, {side}: {result.get('error') or speed(result) + ' tokens/s'}", file=sys.stderr)
             if args.json:
                 report = {"device": device_name(args.device, results), "workloads": results}
                 args.json.write_text(json.dumps(report, indent=2) + "\n")
 
-    print(f"On {device_name(args.device, results)}:\n\n{table(results, peers)}")
+    print(f"On {device_name(args.device, results)}:\n\n{table(results, ours, peers)}")
     return int(any("error" in result for row in results.values() for result in row.values()))
 
 

@@ -29,12 +29,13 @@ CUDNN_FIRST = [
 ]
 
 
-def make_model(workload: Workload, device: torch.device) -> Any:
-    dtype = torch.float32 if device.type == "cpu" else torch.bfloat16
+def make_model(workload: Workload, device: torch.device, dtype: torch.dtype) -> Any:
     with device:
         model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**workload.config), dtype=dtype)
     model.config.use_cache = False
     options = workload.options
+    if "memory" in options:  # it has no other way to meet a limit
+        model.gradient_checkpointing_enable({"use_reentrant": False})
     if options["mode"] == "lora":
         targets = options["lora_target_modules"]
         lora = LoraConfig(
@@ -48,8 +49,8 @@ def make_model(workload: Workload, device: torch.device) -> Any:
 
 
 class Training:
-    def __init__(self, workload: Workload, device: torch.device, compiled: bool) -> None:
-        self.model = make_model(workload, device)
+    def __init__(self, workload: Workload, device: torch.device, dtype: torch.dtype, compiled: bool) -> None:
+        self.model = make_model(workload, device, dtype)
         self.compiled = compiled
         self.shape = (workload.options["per_device_train_batch_size"], workload.options["max_seq_length"])
         self.parameters = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
@@ -91,10 +92,14 @@ def main() -> None:
     parser.add_argument("workload", choices=workloads)
     parser.add_argument("--compile", action="store_true", help="compile blocks and loss, and prefer cuDNN")
     parser.add_argument("--seconds", type=float, default=5, help="the least time to measure for")
+    parser.add_argument("--bf16", action="store_true", help="on the CPU too")
     args = parser.parse_args()
 
     has_gpu = torch.cuda.is_available()
-    training = Training(workloads[args.workload], torch.device("cuda" if has_gpu else "cpu"), args.compile)
+    dtype = torch.bfloat16 if has_gpu or args.bf16 else torch.float32
+    training = Training(
+        workloads[args.workload], torch.device("cuda" if has_gpu else "cpu"), dtype, args.compile
+    )
     seconds: list[float] = []
     while len(timed := seconds[UNTIMED_STEPS:]) < FEWEST_TIMED_STEPS or sum(timed) < args.seconds:
         seconds.append(training.timed_step())

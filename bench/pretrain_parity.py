@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Pretrains a small Llama on real text with hone and with PyTorch, from one start and on the same batches.
 
-In bf16, PyTorch keeps fp32 weights under autocast, and hone runs both with and without --master_weights.
-PyTorch scores every result on the held-out rows. The exit status is 1 if a loss is over 2% from PyTorch's.
+In bf16, PyTorch keeps fp32 weights under autocast, and hone runs both with and without --master_weights,
+and with --fp8 in FP8 too. PyTorch scores every result on the held-out rows. The exit status is 1 if a loss is
+over 1% from PyTorch's, or 2% in FP8.
 """
 
 import argparse
@@ -26,7 +27,8 @@ from transformers import LlamaConfig, LlamaForCausalLM, get_scheduler
 from transformers.utils import logging
 from workloads import as_arguments
 
-TOLERANCE = 0.02
+TOLERANCE = 0.01
+FP8_TOLERANCE = 0.02
 VOCABULARY = 4096
 HEAD_WIDTH = 64
 CHARACTERS_PER_TOKEN = 3  # a little low, so that most rows are not cut and their lengths differ
@@ -173,7 +175,8 @@ def report(name: str, ours: Outcome, theirs: Outcome) -> bool:
         f"| {ours.held_out:.4f} | {held_out:+.3%} |",
         flush=True,
     )
-    return len(ours.losses) == len(theirs.losses) and abs(last) <= TOLERANCE and abs(held_out) <= TOLERANCE
+    tolerance = FP8_TOLERANCE if "fp8" in name else TOLERANCE
+    return len(ours.losses) == len(theirs.losses) and max(abs(last), abs(held_out)) <= tolerance
 
 
 def compare(folder: Path, args: argparse.Namespace) -> bool:
@@ -195,6 +198,7 @@ def compare(folder: Path, args: argparse.Namespace) -> bool:
     theirs = Outcome(train_in_pytorch(model, batches, args), held_out_loss(model, held_out))
     verdicts = [report("PyTorch", theirs, theirs)]
     variants: list[list[str]] = [[], ["--master_weights"]] if args.precision == "bf16" else [[]]
+    variants += [["--precision", "fp8"]] if args.fp8 else []
     for index, switches in enumerate(variants):
         output = folder / f"output-{index}"
         losses = train_in_hone({"model": start, "dataset": dataset, "output_dir": output}, switches, args)
@@ -212,7 +216,8 @@ def parse_arguments() -> argparse.Namespace:
     gpu = "hip" if torch.version.hip else "cuda"
     parser.add_argument("--device", default=gpu if torch.cuda.is_available() else "cpu")
     parser.add_argument("--precision", choices=["bf16", "fp32"], help="by default bf16 on a GPU, else fp32")
-    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--fp8", action="store_true")
+    parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--batch", type=int, default=16, help="rows in a step")
     parser.add_argument("--length", type=int, default=512, help="the most tokens in a row")
     parser.add_argument("--layers", type=int, default=6)
@@ -230,7 +235,7 @@ def main() -> None:
     logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as folder:
         if not compare(Path(folder), args):
-            sys.exit(f"error: hone's losses are not within {TOLERANCE:.0%} of PyTorch's")
+            sys.exit("error: hone's losses are too far from PyTorch's")
 
 
 if __name__ == "__main__":

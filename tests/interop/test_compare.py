@@ -38,6 +38,13 @@ def test_the_table_has_the_card_speeds_ratios_and_memory(compare):
     assert "| neo-demo | 3,000 | 1,000 | 2,000 | 3.00 | 1.50 | 1.50 | 4.00 | 4.00 |" in result.stdout
 
 
+def test_fp8_is_timed_for_the_workloads_that_it_suits(compare):
+    ours = 'print(json.dumps({"tokens_per_s": 5000 if "fp8" in sys.argv else 3000, "device_bytes": 2**30}))'
+    result, _ = compare(ours, PEERS_ANSWER, "neo-demo", "llama8b-full", "--only-compiled", "--fp8")
+    assert "| neo-demo | 3,000 | - | 2,000 | 1.50 | - | 1.00 | - | 4.00 |" in result.stdout
+    assert "| llama8b-full | 3,000 | 5,000 | 2,000 | 1.50 | 2.50 | 1.00 | 1.00 | 4.00 |" in result.stdout
+
+
 @pytest.mark.parametrize(
     ("failure", "error"),
     [("sys.exit('no room')", "no room"), ("time.sleep(600)", "stopped after"), ("sys.exit(0)", "no speed")],
