@@ -39,6 +39,9 @@ class Device {
   // Whether it runs the ops of which needs_fp8 holds.
   [[nodiscard]] virtual bool has_fp8() const { return false; }
 
+  // From now on the kernel of an op depends on its shapes and the card alone, and not on timing or libraries.
+  virtual void fix_kernels() {}
+
   // How much more could be allocated now, less a margin for what the driver and libraries take later.
   [[nodiscard]] virtual int64_t free_bytes() const = 0;
 

@@ -28,6 +28,7 @@ std::optional<DType> precision_of(const Given& given) {
 }
 
 void set_bf16(std::optional<DType>& precision, bool is_on) {
+  if (precision == DType::e4m3) return;  // which is bf16 in all but its products
   if (is_on) {
     precision = DType::bf16;
   } else if (precision == DType::bf16) {
@@ -85,6 +86,19 @@ void rename_columns(DataSettings& settings, const Given& given) {
       given.reject("each must be USUAL=YOURS, such as prompt=question");
     settings.columns[pair.substr(0, equals)] = pair.substr(equals + 1);
   }
+}
+
+// Bare, it is a switch.
+std::optional<std::string> checkpoint_of(const Given& given) {
+  if (!given.words.empty() && !is_flag_word(given.words.front())) return given.path();
+  return given.flag() ? std::optional<std::string>("") : std::nullopt;
+}
+
+SaveStrategy strategy_of(const Given& given) {
+  using enum SaveStrategy;
+  return given.text() == "false"
+             ? no
+             : given.choice<SaveStrategy>({{"steps", steps}, {"epoch", epoch}, {"no", no}});
 }
 
 Option unimplemented_switch(std::string_view name) {
@@ -206,6 +220,12 @@ Group output_options() {
   return {"Output", {
       {{"output_dir"}, "DIR", "where the result goes (trainer_output)", SET(output.output_dir, path())},
       {{"overwrite_output_dir"}, "", "replace a run that is already there", SET(output.overwrite_output_dir, flag())},
+      {{"resume_from_checkpoint"}, "[DIR]", "go on from a checkpoint; bare, from the newest sound one in --output_dir, if any",
+       DO(request.settings.output.resume_from_checkpoint = checkpoint_of(given))},
+      {{"save_strategy"}, "WHEN", "write checkpoints by steps, by epoch, or no (steps)",
+       DO(request.settings.output.save_strategy = strategy_of(given))},
+      {{"save_steps"}, "N", "every N steps, and at the end (500)", SET(output.save_steps, integer(1, many))},
+      {{"save_total_limit"}, "N", "keep only the last N checkpoints (all that fit)", SET(output.save_total_limit, integer(1, many))},
       {{"save_dtype"}, "TYPE", "fp32, bf16 or fp16 (that of the model's files; fp32 for an adapter)",
        DO(request.settings.output.save_dtype = file_type_of(given))},
       {{"logging_steps"}, "N", "log every N steps, and the last (10)", SET(output.logging_steps, integer(1, many))},
@@ -220,7 +240,13 @@ Group device_options() {
        DO(request.settings.device.precision = precision_of(given))},
       {{"bf16", "force_bf16"}, "", "the same as --precision bf16",
        DO(set_bf16(request.settings.device.precision, given.flag()))},
+      {{"deterministic"}, "", "give the same bits on every run, on a GPU too", SET(device.deterministic, flag())},
       {{"threads"}, "N", "CPU threads (one for each core)", SET(device.threads, integer(1, 4096))}}};
+}
+
+Group report_options() {
+  return {"Report", {
+      {{"output_dir"}, "DIR", "the run's folder, which may also come first and bare (trainer_output)", SET(output.output_dir, path())}}};
 }
 
 Group memory_options() {
@@ -273,12 +299,12 @@ Group general_options() {
       {{"plain"}, "", "print progress as plain lines, even on a terminal", DO(request.plain = given.flag())}}};
 }
 
+// Where they have no effect, `--deterministic false` and `--save_strategy no` are let through.
 Group unimplemented_options() {
   return {"", {
-      unimplemented_switch("fp16"), unimplemented_switch("deterministic"),
-      unimplemented("shard", {"auto", "none"}), unimplemented("gpus", {"1"}), unimplemented("world_size", {"1"}),
-      unimplemented("save_strategy", {"no"}),
-      unimplemented("save_steps"), unimplemented("save_total_limit"), unimplemented("resume_from_checkpoint")}};
+      unimplemented_switch("deterministic"), unimplemented("save_strategy", {"no"}),
+      unimplemented_switch("fp16"),
+      unimplemented("shard", {"auto", "none"}), unimplemented("gpus", {"1"}), unimplemented("world_size", {"1"})}};
 }
 // clang-format on
 

@@ -15,6 +15,7 @@ Group optimizer_options();
 Group lora_options();
 Group output_options();
 Group device_options();
+Group report_options();
 Group memory_options();
 Group plan_options();
 Group generation_options();

@@ -117,7 +117,10 @@ std::string shell_word(const std::string& word) {
 }  // namespace
 
 Request parse(const Command& command, std::span<const std::string> arguments) {
-  const std::vector<Entry> typed = read_arguments(command, arguments);
+  std::vector<std::string> words(arguments.begin(), arguments.end());
+  if (command.name == "report" && !words.empty() && !words.front().starts_with("--"))
+    words.insert(words.begin(), "--output_dir");
+  const std::vector<Entry> typed = read_arguments(command, words);
   std::vector<Entry> entries;
   if (const auto config = std::ranges::find_if(typed, is_config); config != typed.end()) {
     for (const std::string& file : config->given.paths()) {
@@ -135,6 +138,7 @@ Request parse(const Command& command, std::span<const std::string> arguments) {
   Request request{.command_line = fmt::format("hone {}", command.name)};
   for (const auto& [option, given] : entries) {
     option->apply(request, given);
+    if (option->names.front() == "resume_from_checkpoint") continue;  // it is the same run without
     request.command_line += fmt::format(" --{}", option->names.front());
     for (const std::string& word : given.words) request.command_line += " " + shell_word(word);
   }

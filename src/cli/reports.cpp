@@ -8,15 +8,19 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/signals.h"
 #include "base/units.h"
 #include "cli/inspection.h"
 #include "train/commands.h"
+#include "train/report.h"
 
 namespace hone::cli {
 namespace {
 
 std::unique_ptr<Device> device_of(const Request& request) {
-  return open_device(request.settings.device.device);
+  std::unique_ptr<Device> device = open_device(request.settings.device.device);
+  if (request.settings.device.deterministic) device->fix_kernels();
+  return device;
 }
 
 // The next line of standard input that is not blank. A terminal is asked for it.
@@ -85,7 +89,21 @@ int run_train(const Request& request) {
     text += fmt::format(", held-out loss {:.3f}", *result.eval_loss);
   }
   if (result.skipped_steps > 0) text += fmt::format(", {} skipped", count_of(result.skipped_steps, "step"));
-  report(request, json, fmt::format("{}; the result is in {}", text, folder));
+  if (result.signal == 0) {
+    report(request, json, fmt::format("{}; the result is in {}", text, folder));
+    return 0;
+  }
+  json.update({{"stopped_by", name_of_signal(result.signal)}, {"checkpoint", result.checkpoint.string()}});
+  report(request, json,
+         fmt::format(
+             "{}; stopped by {}, and saved {}\n  The same command with --resume_from_checkpoint goes on.",
+             text, name_of_signal(result.signal), result.checkpoint.string()));
+  return 128 + result.signal;
+}
+
+int run_report(const Request& request) {
+  const std::string page = write_report(request.settings.output.output_dir);
+  report(request, {{"report", page}}, "the report is " + page);
   return 0;
 }
 

@@ -23,7 +23,9 @@ int64_t elements_of(const TensorToWrite& tensor) {
 
 int64_t bytes_of(const TensorToWrite& tensor) { return elements_of(tensor) * size_of(tensor.dtype); }
 
+// U8 has no `dtype` in the table, since no weight may be read as one.
 auto type_of(const TensorToWrite& tensor) {
+  if (tensor.dtype == DType::u8) return std::ranges::find(stored_types, "U8", &StoredType::name);
   return std::ranges::find(stored_types, std::optional(tensor.dtype), &StoredType::dtype);
 }
 

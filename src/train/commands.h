@@ -20,6 +20,8 @@ struct TrainResult {
   double tokens_per_s = 0;
   int64_t device_bytes = 0;
   int64_t host_bytes = 0;
+  int signal = 0;   // that stopped it early,
+  Path checkpoint;  // and what it then saved
 };
 
 // `command` goes into the model card.

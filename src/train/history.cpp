@@ -12,11 +12,14 @@
 namespace hone {
 
 void History::add_step(int64_t step, const StepResult& result, double learning_rate, double seconds) {
+  done_ = step;
   tokens_ += result.loss.tokens;
   seconds_ += seconds;
-  if (++timed_.steps == 2) timed_ = {.steps = 2};
-  timed_.tokens += result.loss.tokens;
-  timed_.seconds += seconds;
+  if (++timed_.steps == 2) timed_ = since_speed_ = {.steps = 2};
+  for (auto* span : {&timed_, &since_speed_}) {
+    span->tokens += result.loss.tokens;
+    span->seconds += seconds;
+  }
   if (!std::isfinite(result.grad_norm)) {
     skip(step);
     return;
@@ -32,9 +35,44 @@ void History::add_step(int64_t step, const StepResult& result, double learning_r
   } else {
     console::status(progress(step));
   }
-  if (logs)
-    entries_.push_back(
-        {step, std::exchange(since_entry_, {}).mean(), false, result.grad_norm, learning_rate});
+  if (!logs) return;
+  speeds_.emplace_back(step, static_cast<double>(since_speed_.tokens) / since_speed_.seconds);
+  since_speed_ = {};
+  add_entry({step, std::exchange(since_entry_, {}).mean(), false, result.grad_norm, learning_rate});
+}
+
+// The events are a copy of the log, and not worth a run.
+void History::add_entry(const Entry& entry) {
+  entries_.push_back(entry);
+  if (!events_) return;
+  try {
+    events_->add_scalar(entry.is_evaluation ? "eval/loss" : "train/loss", entry.step, entry.loss);
+    if (!entry.is_evaluation) {
+      events_->add_scalar("train/grad_norm", entry.step, entry.grad_norm);
+      events_->add_scalar("train/learning_rate", entry.step, entry.learning_rate);
+      events_->add_scalar("train/epoch", entry.step, epoch_of(entry.step));
+      events_->add_scalar("train/tokens_per_s", entry.step, speeds_.back().second);
+    }
+    events_->flush();
+  } catch (const RunError& error) {
+    console::warn(fmt::format("TensorBoard gets no more events: {}", error.what()));
+    events_.reset();
+  }
+}
+
+void History::send_events_to(const Path& folder) {
+  try {
+    make_folder(folder);
+    events_.emplace(folder).start_at(done_ + 1);
+    events_->flush();
+  } catch (const std::runtime_error& error) {
+    console::warn(fmt::format("TensorBoard gets no events: {}", error.what()));
+    events_.reset();
+  }
+}
+
+double History::epoch_of(int64_t step) const {
+  return static_cast<double>(step) / static_cast<double>(form_.steps_per_epoch);
 }
 
 void History::skip(int64_t step) {
@@ -42,7 +80,7 @@ void History::skip(int64_t step) {
   ++skipped_;
   console::warn(fmt::format("step {} was skipped, because its gradients are not finite", step));
   if (++skipped_in_a_row_ < std::min(patience, form_.steps)) return;
-  fail("the gradients were not finite for {} in a row, so nothing was saved\n  {}",
+  fail("the gradients were not finite for {} in a row, so no result was saved\n  {}",
        count_of(skipped_in_a_row_, "step"),
        run_.count == 0 ? "They never were finite: do the model's weights hold NaN or infinity?"
                        : "Lower --learning_rate, or add --warmup_steps.");
@@ -51,10 +89,10 @@ void History::skip(int64_t step) {
 void History::add_evaluation(int64_t step, double loss) {
   if (step == form_.steps && !std::isfinite(loss))
     fail(
-        "the held-out loss is not finite, so nothing was saved\n  The run has diverged. Lower "
+        "the held-out loss is not finite, so no result was saved\n  The run has diverged. Lower "
         "--learning_rate.");
   eval_loss_ = loss;
-  entries_.push_back({step, loss, true});
+  add_entry({step, loss, true});
   console::say(fmt::format("step {} of {}, held-out loss {:.3f}", format_count(step),
                            format_count(form_.steps), loss));
 }
@@ -72,9 +110,6 @@ std::string History::progress(int64_t step) const {
 
 // Only fields of transformers' TrainerState, so that it can load the file.
 std::string History::trainer_state() const {
-  const auto epoch_of = [&](int64_t step) {
-    return static_cast<double>(step) / static_cast<double>(form_.steps_per_epoch);
-  };
   Json log = Json::array();
   for (const Entry& entry : entries_) {
     Json& line = log.emplace_back(Json{{"step", entry.step}, {"epoch", epoch_of(entry.step)}});
@@ -85,12 +120,66 @@ std::string History::trainer_state() const {
           {{"loss", entry.loss}, {"grad_norm", entry.grad_norm}, {"learning_rate", entry.learning_rate}});
     }
   }
-  return json_document({{"global_step", form_.steps},
+  return json_document({{"global_step", done_},
                         {"max_steps", form_.steps},
-                        {"epoch", epoch_of(form_.steps)},
+                        {"epoch", epoch_of(done_)},
                         {"logging_steps", form_.logging_steps},
                         {"num_input_tokens_seen", tokens_},
                         {"log_history", std::move(log)}});
+}
+
+Json History::speeds() const {
+  Json list = Json::array();
+  for (const auto& [step, speed] : speeds_) list.push_back({{"step", step}, {"tokens_per_s", speed}});
+  return list;
+}
+
+void History::restore_speeds(const Json& speeds) {
+  for (const Json& entry : speeds) {
+    const Fields fields(entry, "speed");
+    speeds_.emplace_back(fields.integer("step", 1, done_), fields.number("tokens_per_s", 0, INFINITY));
+  }
+}
+
+Json History::state() const {
+  Json entries = Json::array();
+  for (const auto& [step, loss, is_evaluation, grad_norm, learning_rate] : entries_) {
+    entries.push_back(is_evaluation ? Json{{"step", step}, {"eval_loss", loss}}
+                                    : Json{{"step", step},
+                                           {"loss", loss},
+                                           {"grad_norm", grad_norm},
+                                           {"learning_rate", learning_rate}});
+  }
+  return {{"step", done_},
+          {"tokens", tokens_},
+          {"skipped", skipped_},
+          {"skipped_in_a_row", skipped_in_a_row_},
+          {"losses", {{"sum", run_.sum}, {"count", run_.count}}},
+          {"losses_since_entry", {{"sum", since_entry_.sum}, {"count", since_entry_.count}}},
+          {"entries", std::move(entries)}};
+}
+
+void History::restore(const Fields& state) {
+  const auto count = [](const Fields& fields, const char* key) { return fields.integer(key, 0, INT64_MAX); };
+  const auto number = [](const Fields& fields, const char* key) {
+    return fields.number(key, -INFINITY, INFINITY, NAN);
+  };
+  const auto mean = [&](const char* key) {
+    return Mean{number(state.object(key), "sum"), count(state.object(key), "count")};
+  };
+  done_ = count(state, "step");
+  tokens_ = count(state, "tokens");
+  skipped_ = count(state, "skipped");
+  skipped_in_a_row_ = count(state, "skipped_in_a_row");
+  run_ = mean("losses");
+  since_entry_ = mean("losses_since_entry");
+  for (const Json& line : state.json().value("entries", Json::array())) {
+    const Fields entry(line, state.place());
+    const bool is_evaluation = line.contains("eval_loss");
+    entries_.push_back({count(entry, "step"), number(entry, is_evaluation ? "eval_loss" : "loss"),
+                        is_evaluation, number(entry, "grad_norm"), number(entry, "learning_rate")});
+    if (is_evaluation) eval_loss_ = entries_.back().loss;
+  }
 }
 
 }  // namespace hone

@@ -1,10 +1,13 @@
-// What a run tells of itself: progress on standard error, and the log that trainer_state.json keeps.
+// What a run tells of itself: progress on standard error, the log that trainer_state.json keeps, and events
+// for TensorBoard.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
+#include "formats/events.h"
 #include "train/learner.h"
 
 namespace hone {
@@ -28,11 +31,24 @@ class History {
 
   [[nodiscard]] double train_loss() const { return run_.mean(); }
   // Once there are others, it leaves out the first step, which also prepares the programs.
-  [[nodiscard]] double tokens_per_s() const { return static_cast<double>(timed_.tokens) / timed_.seconds; }
+  [[nodiscard]] double tokens_per_s() const {
+    return timed_.steps == 0 ? 0 : static_cast<double>(timed_.tokens) / timed_.seconds;
+  }
   [[nodiscard]] std::optional<double> eval_loss() const { return eval_loss_; }
   [[nodiscard]] int64_t skipped_steps() const { return skipped_; }
 
+  [[nodiscard]] int64_t steps_done() const { return done_; }
+
   [[nodiscard]] std::string trainer_state() const;
+  [[nodiscard]] Json speeds() const;
+
+  // For a checkpoint: all but the times, which would differ between runs that are otherwise the same.
+  [[nodiscard]] Json state() const;
+  void restore(const Fields& state);
+  void restore_speeds(const Json& speeds);
+
+  // From now on, entries go to a new file of events in the folder too.
+  void send_events_to(const Path& folder);
 
  private:
   struct Mean {
@@ -51,10 +67,15 @@ class History {
   };
 
   void skip(int64_t step);
+  void add_entry(const Entry& entry);
+  [[nodiscard]] double epoch_of(int64_t step) const;
   [[nodiscard]] std::string progress(int64_t step) const;
 
   Form form_;
+  int64_t done_ = 0;
   std::vector<Entry> entries_;
+  std::vector<std::pair<int64_t, double>> speeds_;  // tokens a second, up to each entry's step
+  std::optional<EventFile> events_;
   Mean run_;
   Mean since_entry_;
   std::optional<double> eval_loss_;
@@ -64,7 +85,7 @@ class History {
     int64_t steps = 0;  // with the first
     int64_t tokens = 0;
     double seconds = 0;
-  } timed_;
+  } timed_, since_speed_;
   int64_t skipped_ = 0;
   int64_t skipped_in_a_row_ = 0;
 };

@@ -22,7 +22,7 @@ Learner::Learner(Network& network, const Settings& settings, const Plan& plan)
     : network_(network),
       key_(seed_key(settings, "steps")),
       task_(network, NextToken::form_of(plan, settings, true)),
-      optimizer_(network.engine, network.parameters, settings.optimizer) {
+      optimizer_(network.engine, network.parameters, settings.optimizer, NextToken::loss_state) {
   if (settings.data.holds_out()) evaluation_.emplace(network, NextToken::form_of(plan, settings, false));
 }
 

@@ -28,6 +28,8 @@ class Learner {
   StepResult step(int64_t number, std::span<const Batch> batches, double learning_rate);
   Loss evaluate(const Dataset& dataset, int64_t batch_size);
 
+  Optimizer& optimizer() { return optimizer_; }
+
  private:
   Network& network_;
   random::Key key_;

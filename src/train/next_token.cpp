@@ -21,7 +21,6 @@ constexpr const char* rows_state = "rows of the chunk";
 constexpr const char* labels_state = "labels of the chunk";
 constexpr const char* weights_state = "weights of the chunk";
 constexpr const char* rounding_state = "accumulation's key";
-constexpr const char* loss_state = "loss";
 
 // Equal chunks of at most `limit`.
 int64_t even_chunk(int64_t tokens, int64_t limit) {

@@ -25,6 +25,8 @@ int64_t bucket_of(int64_t tokens);
 
 class NextToken {
  public:
+  static constexpr const char* loss_state = "loss";
+
   struct Form {
     int64_t most_tokens = 0;    // in a micro-batch; a larger one is split between its rows
     int64_t longest_chunk = 0;  // of the head

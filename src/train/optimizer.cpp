@@ -18,9 +18,11 @@ double default_rate(Mode mode) { return trains_adapter(mode) ? 2e-4 : mode == Mo
 
 }  // namespace
 
-Optimizer::Optimizer(Engine& engine, const Parameters& parameters, const OptimizerSettings& settings)
+Optimizer::Optimizer(Engine& engine, const Parameters& parameters, const OptimizerSettings& settings,
+                     std::string loss)
     : engine_(engine),
       parameters_(parameters),
+      loss_(std::move(loss)),
       form_{.beta1 = static_cast<float>(settings.adam_beta1),
             .beta2 = static_cast<float>(settings.adam_beta2),
             .epsilon = static_cast<float>(settings.adam_epsilon),
@@ -43,6 +45,10 @@ void Optimizer::build(Graph& graph) {
     fill(total, 0);
     add_column_sums(total, squares);
   }
+  const Tensor zero = graph.temporary_like(total);
+  fill(zero, 0);
+  matmul_into(total, graph.state(loss_, DType::f32, 1, 1), zero,
+              {.accumulate = true});  // NaN, if the loss is not finite
   for (int64_t i = 0; i < banks_; ++i) {
     OptimizerStep op = banks[i];
     op.schedule = graph.state(schedule_state, DType::f32, 1, 3);
@@ -61,7 +67,7 @@ double Optimizer::step(double learning_rate, random::Key rounding_key) {
     program_ = engine_.load(graph);
   }
   const auto correction = [&](double beta) {
-    return static_cast<float>(1 - std::pow(beta, steps_taken_ + 1));
+    return static_cast<float>(1 - std::pow(beta, steps_taken + 1));
   };
   engine_.write(schedule_state, std::array{static_cast<float>(learning_rate), correction(form_.beta1),
                                            correction(form_.beta2)});
@@ -70,7 +76,7 @@ double Optimizer::step(double learning_rate, random::Key rounding_key) {
   engine_.write(key_state, keys);
   engine_.run(*program_);
   const double norm = std::sqrt(double{engine_.read_float(squares_state)});
-  if (std::isfinite(norm)) ++steps_taken_;
+  if (std::isfinite(norm)) ++steps_taken;
   return norm;
 }
 

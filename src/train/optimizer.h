@@ -8,22 +8,25 @@ namespace hone {
 
 class Optimizer {
  public:
-  // Reserves its memory.
-  Optimizer(Engine& engine, const Parameters& parameters, const OptimizerSettings& settings);
+  // Reserves its memory. A step is skipped too if the named state `loss` is not finite.
+  Optimizer(Engine& engine, const Parameters& parameters, const OptimizerSettings& settings,
+            std::string loss);
 
   // Uses up the gradients, and returns their norm before clipping. If that is not finite, the weights and
   // the moments stay as they were.
   double step(double learning_rate, random::Key rounding_key);
+
+  int64_t steps_taken = 0;  // not the skipped ones
 
  private:
   void build(Graph& graph);
 
   Engine& engine_;
   const Parameters& parameters_;
+  std::string loss_;
   OptimizerForm form_;
   int64_t banks_ = 0;
   std::optional<Runnable> program_;
-  int64_t steps_taken_ = 0;
 };
 
 // The rate of each step, counted from 0, as transformers' schedulers give it.
@@ -32,6 +35,8 @@ class LearningRate {
   LearningRate(const Settings& settings, int64_t steps);
 
   [[nodiscard]] double at(int64_t step) const;
+  [[nodiscard]] double peak() const { return peak_; }
+  [[nodiscard]] int64_t warmup() const { return warmup_; }
 
  private:
   Schedule schedule_;

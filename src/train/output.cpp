@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/folder.h"
 #include "nn/rotary.h"
+#include "train/checkpoint.h"
 #include "train/model_card.h"
 
 namespace hone {
@@ -26,17 +28,24 @@ std::string tokenizer_config_text(const TokenizerFiles& files, std::optional<Tok
 }
 
 template <typename TypeOf>
-std::vector<TensorToWrite> tensors_of(const Parameters& parameters, bool adapters, const TypeOf& type_of) {
-  std::vector<TensorToWrite> tensors;
+std::vector<SavedTensor> tensors_of(Network& network, bool adapters, const TypeOf& type_of) {
+  const Parameters& parameters = network.parameters;
+  std::map<std::string, StatePart> kept;
+  for (const StatePart& part : parameters.state()) {
+    if (part.role == "weights") kept[part.parameter] = part;
+  }
+  std::vector<SavedTensor> tensors;
   for (const Weight& weight : parameters.weights()) {
     if (weight.is_adapter != adapters) continue;
     for (const Parameter& parameter : weight.parameters) {
-      const DType type = type_of(weight, parameter);
-      tensors.push_back({std::string(adapters ? adapter_key_prefix : "") + parameter.name, type,
-                         parameter.shape, [&parameters, &weight, &parameter, type](AtomicFile& file) {
-                           parameters.get(weight, parameter, type,
-                                          [&](std::span<const std::byte> piece) { file.write(piece); });
-                         }});
+      const StatePart& part = kept.at(parameter.name);
+      SavedTensor& tensor = tensors.emplace_back(
+          saved_as(std::string(adapters ? adapter_key_prefix : "") + parameter.name, network.engine, part));
+      tensor.dtype = type_of(weight, parameter);
+      if (tensor.dtype == part.dtype) continue;
+      tensor.read = [&parameters, &weight, &parameter, type = tensor.dtype](const Parameters::Sink& sink) {
+        parameters.get(weight, parameter, type, sink);
+      };
     }
   }
   return tensors;
@@ -44,8 +53,8 @@ std::vector<TensorToWrite> tensors_of(const Parameters& parameters, bool adapter
 
 }  // namespace
 
-Output::Output(const Settings& settings, Source& source)
-    : settings_(settings), source_(source), folder_(settings.output.output_dir) {
+Output::Output(const Settings& settings, Source& source, bool goes_on)
+    : settings_(settings), source_(source), folder_(settings.output.output_dir), goes_on_(goes_on) {
   check_folder();
 }
 
@@ -59,14 +68,22 @@ void Output::check_folder() const {
                                 tokenizer_config_file,
                                 optional_tokenizer_files[0],
                                 optional_tokenizer_files[1],
-                                "README.md"};
+                                "README.md",
+                                "run.json",
+                                "report.html"};
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder_, error)) {
     const std::string name = entry.path().filename();
     if (trains_adapter(settings_.mode) && is_weight_file(name))
       refuse("{}: holds a whole model\n  An adapter needs a folder of its own.", folder_.string());
-    if (!settings_.output.overwrite_output_dir &&
-        (is_weight_file(name) || std::ranges::count(replaced, name) > 0)) {
+    if (settings_.output.overwrite_output_dir || goes_on_) continue;
+    if (step_of_checkpoint(name)) {
+      refuse(
+          "{}: already holds {}\n  Give --resume_from_checkpoint to go on with that run, or another "
+          "--output_dir, or --overwrite_output_dir.",
+          folder_.string(), name);
+    }
+    if (is_weight_file(name) || std::ranges::count(replaced, name) > 0) {
       refuse("{}: already holds {}\n  Choose another --output_dir, or give --overwrite_output_dir.",
              folder_.string(), name);
     }
@@ -79,6 +96,7 @@ void Output::prepare(const TokenizerFiles& tokenizer) {
     refuse("{}: another run is using it\n  Choose another --output_dir.", folder_.string());
   });
   check_folder();
+  remove_drafts_in(folder_);
   copies_["tokenizer.json"] = read_file(tokenizer.file);
   copies_[tokenizer_config_file] = tokenizer_config_text(tokenizer, source_.end_token(tokenizer.tokenizer));
   const auto copy_if_there = [&](const Path& file) {
@@ -111,55 +129,59 @@ void Output::stop_at(std::vector<Token> stops, const Tokenizer& tokenizer) {
   copies_[generation_config_file] = json_document(generation);
 }
 
-void Output::write(Network& network, const FileTypes& types, const History& history,
-                   const std::string& command) {
-  // Files of an overwritten run that this one lacks would be taken for its own.
-  std::vector<const char*> stale(optional_tokenizer_files.begin(), optional_tokenizer_files.end());
-  stale.push_back(generation_config_file);
+Contents Output::contents(Network& network, const FileTypes& types, const History& history,
+                          const std::string& command) const {
+  Contents contents{.texts = copies_, .chat = chat_};
   if (network.form.lora) {
-    write_adapter(network);
+    add_adapter(contents, network);
   } else {
-    write_whole_model(network, types);
-    stale.insert(stale.end(), {adapter_config_file, adapter_weights_file});
+    add_whole_model(contents, network, types);
   }
-  for (const auto& [name, text] : copies_) write_file(folder_ / name, text);
-  write_file(folder_ / state_file, history.trainer_state());
-  write_file(folder_ / "README.md", model_card(settings_, source_.name(), history, command, chat_.has_value(),
-                                               bool(network.form.quantization)));
-  for (const char* name : stale) {
-    if (!copies_.contains(name)) remove(folder_ / name);
-  }
-  if (chat_) chat_->save(folder_);
+  contents.texts[state_file] = history.trainer_state();
+  contents.texts["README.md"] = model_card(settings_, source_.name(), history, command, chat_.has_value(),
+                                           bool(network.form.quantization));
+  return contents;
 }
 
-void Output::write_adapter(const Network& network) {
+void Output::write(const Contents& contents) const {
+  try {
+    contents.write(folder_);
+  } catch (const RunError& error) {
+    fail("{}{}", error.what(), advice_on_room(error, "The result", contents.bytes(), folder_));
+  }
+  // Files of an overwritten run that this one lacks would be taken for its own.
+  std::vector<const char*> stale{optional_tokenizer_files[0], generation_config_file};
+  if (!contents.chat) stale.push_back(optional_tokenizer_files[1]);
+  if (!contents.is_adapter) stale.insert(stale.end(), {adapter_config_file, adapter_weights_file});
+  for (const char* name : stale) {
+    if (!contents.texts.contains(name)) remove(folder_ / name);
+  }
+}
+
+void Output::add_adapter(Contents& contents, Network& network) const {
   const DType type = settings_.output.save_dtype.value_or(DType::f32);
-  Metadata metadata;
-  if (network.form.quantization) metadata[base_quantization_key] = network.form.quantization.type;
-  write_safetensors(folder_ / adapter_weights_file,
-                    tensors_of(network.parameters, true, [&](auto&, auto&) { return type; }), metadata);
+  contents.is_adapter = true;
+  contents.weights = tensors_of(network, true, [&](auto&, auto&) { return type; });
+  if (network.form.quantization) contents.metadata[base_quantization_key] = network.form.quantization.type;
   const std::string base = is_present(source_.name())
                                ? absolute(Path(source_.name())).lexically_normal().string()
                                : source_.name();
   const AdapterOrigin origin{base, source_.revision(), network.form.model.transposed,
                              network.parameters.declared().linear_modules};
-  write_file(folder_ / adapter_config_file, adapter_config_text(network.form.lora.value_or(Lora{}), origin));
+  contents.texts[adapter_config_file] = adapter_config_text(network.form.lora.value_or(Lora{}), origin);
 }
 
 // Fresh weights came from no file, and are saved as they were kept.
-void Output::write_whole_model(const Network& network, const FileTypes& types) {
-  const auto type_of = [&](const Weight& weight, const Parameter& parameter) {
+void Output::add_whole_model(Contents& contents, Network& network, const FileTypes& types) const {
+  contents.weights = tensors_of(network, false, [&](const Weight& weight, const Parameter& parameter) {
     return settings_.output.save_dtype.value_or(types.empty() ? network.parameters.type_of(weight)
                                                               : types.at(parameter.name));
-  };
-  const std::vector<TensorToWrite> tensors = tensors_of(network.parameters, false, type_of);
-  write_model(folder_, tensors);
-
+  });
   Json config = source_.config().json();
   config["architectures"] = Json::array({network.form.model.architecture});
-  config["dtype"] = config["torch_dtype"] = name_of(tensors.front().dtype);
+  config["dtype"] = config["torch_dtype"] = name_of(contents.weights.front().dtype);
   spell_rotary_for_all_versions(config);
-  write_file(folder_ / "config.json", json_document(config));
+  contents.texts["config.json"] = json_document(config);
 }
 
 }  // namespace hone

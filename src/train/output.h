@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/shared_file.h"
+#include "train/contents.h"
 #include "train/history.h"
 #include "train/weights_in.h"
 
@@ -12,8 +13,9 @@ namespace hone {
 
 class Output {
  public:
-  // Refuses, before any work is done, a folder that holds files which the run would replace unasked.
-  Output(const Settings& settings, Source& source);
+  // Refuses, before any work is done, a folder that holds files which the run would replace unasked. One that
+  // `goes_on` from a checkpoint in the folder may replace them.
+  Output(const Settings& settings, Source& source, bool goes_on);
 
   // Makes and locks the folder, and reads what will be copied into it, so that little can fail once the run
   // is over.
@@ -22,18 +24,21 @@ class Output {
   // The template goes with the result, and generation will stop at the ends of its turns.
   void keep(const ChatTemplate& chat, const Tokenizer& tokenizer);
 
-  // `command` is the command line that repeats the run.
-  void write(Network& network, const FileTypes& types, const History& history, const std::string& command);
+  // The result as it stands. `command` is the command line that repeats the run.
+  [[nodiscard]] Contents contents(Network& network, const FileTypes& types, const History& history,
+                                  const std::string& command) const;
+  void write(const Contents& contents) const;
 
  private:
   void check_folder() const;
   void stop_at(std::vector<Token> stops, const Tokenizer& tokenizer);
-  void write_adapter(const Network& network);
-  void write_whole_model(const Network& network, const FileTypes& types);
+  void add_adapter(Contents& contents, Network& network) const;
+  void add_whole_model(Contents& contents, Network& network, const FileTypes& types) const;
 
   const Settings& settings_;
   Source& source_;
   Path folder_;
+  bool goes_on_;
   std::optional<FileLock> lock_;
   std::optional<ChatTemplate> chat_;
   std::map<std::string, std::string> copies_;  // by file name

@@ -46,6 +46,18 @@ struct Movable {
   int64_t largest = 0;  // of the layers' weights and gradients
 };
 
+// A tensor that training changes, and where it lies.
+struct StatePart {
+  std::string role;       // "weights", "first moments", "second moments" or "moment scales"
+  std::string parameter;  // its name
+  DType dtype;
+  std::vector<int64_t> shape;
+  std::string buffer;
+  int64_t offset;  // in bytes
+
+  [[nodiscard]] int64_t bytes() const;
+};
+
 class Parameters {
  public:
   // Reserves their memory.
@@ -77,6 +89,9 @@ class Parameters {
   using Sink = std::function<void(std::span<const std::byte>)>;
   void get(const Weight& weight, const Parameter& parameter, DType type, const Sink& sink) const;
   void get_gradient(const Weight& weight, const Parameter& parameter, const Sink& sink) const;
+
+  // All that a checkpoint must hold. After writing to them, call `finish`. In state.cpp.
+  [[nodiscard]] std::vector<StatePart> state() const;
 
  private:
   struct Bank {

@@ -75,6 +75,13 @@ std::string Plan::describe() const {
 Plan require_plan(const Job& job, const Limits& limits) {
   Plan plan = find_plan(job, limits);
   if (!plan.fits(limits)) throw InputError(Shortfall(job, limits, plan).message());
+  if (job.settings.device.deterministic && (plan.splits || plan.savings.slice > 0) &&
+      limits.options[Home::device].empty()) {
+    refuse(
+        "--deterministic is given, but how this run cuts its batches depends on the memory that is free\n  "
+        "Give a --memory that always is: {}.",
+        limits.causes[Home::device]);
+  }
   if (job.form.trains() || plan.splits || plan.placement != Placement{}) console::say(plan.describe());
   return plan;
 }

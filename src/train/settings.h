@@ -15,6 +15,8 @@ enum class Mode : uint8_t { lora, qlora, full, pretrain };
 enum class OptimizerKind : uint8_t { adamw, adamw_8bit, sgd };
 enum class Schedule : uint8_t { linear, cosine, constant, constant_with_warmup };
 
+enum class SaveStrategy : uint8_t { steps, epoch, no };
+
 enum class Amount : uint8_t { as_needed, none, all };
 
 constexpr bool trains_adapter(Mode mode) { return mode == Mode::lora || mode == Mode::qlora; }
@@ -26,6 +28,7 @@ struct ModelSettings {
   std::optional<std::string> adapter;
   std::optional<std::string> chat_template;
   std::optional<bool> load_in_4bit;
+  std::optional<int64_t> date;  // for a chat template that prints one: that of the run which is resumed
 };
 
 struct DeviceSettings {
@@ -37,6 +40,7 @@ struct DeviceSettings {
   Amount offload = Amount::as_needed;
   std::optional<std::string> target;  // of another machine, for a plan
   std::optional<int64_t> threads;
+  bool deterministic = false;
 };
 
 struct DataSettings {
@@ -99,6 +103,10 @@ struct OutputSettings {
   std::optional<DType> save_dtype;
   int64_t logging_steps = 10;
   std::optional<int64_t> eval_steps;
+  SaveStrategy save_strategy = SaveStrategy::steps;
+  int64_t save_steps = 500;
+  std::optional<int64_t> save_total_limit;
+  std::optional<std::string> resume_from_checkpoint;  // empty for the newest in output_dir
 };
 
 struct GenerationSettings {

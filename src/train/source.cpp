@@ -110,9 +110,10 @@ TokenizerFiles Source::tokenizer() {
 }
 
 ChatTemplate Source::chat_template(const TokenizerFiles& files) {
-  return ChatTemplate::load(
-      files.folder, files.tokenizer,
-      {.file = settings_.chat_template.value_or(""), .now = fixed_date(), .eos = end_token(files.tokenizer)});
+  return ChatTemplate::load(files.folder, files.tokenizer,
+                            {.file = settings_.chat_template.value_or(""),
+                             .now = settings_.date ? settings_.date : fixed_date(),
+                             .eos = end_token(files.tokenizer)});
 }
 
 TensorFiles Source::weights() {

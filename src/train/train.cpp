@@ -1,85 +1,255 @@
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "base/console.h"
 #include "base/error.h"
+#include "base/folder.h"
+#include "base/signals.h"
 #include "base/system.h"
+#include "base/units.h"
 #include "data/order.h"
 #include "train/commands.h"
-#include "train/datasets.h"
+#include "train/keeper.h"
 #include "train/output.h"
+#include "train/recipe.h"
+#include "train/report.h"
 #include "train/untrained_rows.h"
 
 namespace hone {
 namespace {
+
+constexpr const char* run_file = "run.json";
 
 int64_t steps_of(const StepSettings& settings, int64_t steps_per_epoch) {
   if (settings.max_steps > 0) return settings.max_steps;
   return static_cast<int64_t>(std::ceil(settings.num_train_epochs * static_cast<double>(steps_per_epoch)));
 }
 
+Datasets introduced(const DataSource& data) {
+  Datasets datasets = data.load();
+  data.introduce(datasets.training, "training");
+  if (datasets.held_out) data.introduce(*datasets.held_out, "held-out");
+  return datasets;
+}
+
+Json json_of(const Breakdown& bytes) {
+  using enum Kind;
+  return {{"weights", bytes[weights]},
+          {"gradients", bytes[gradients]},
+          {"optimizer", bytes[optimizer]},
+          {"activations", bytes[activations]},
+          {"other", bytes[other]}};
+}
+
+// Its members are in the order in which they are made: the quick refusals come before the slow work.
+class Run {
+ public:
+  Run(const Settings& settings, Device& device, std::string command,
+      const std::optional<Checkpoint>& checkpoint)
+      : settings_(settings),
+        device_(device),
+        command_(std::move(command)),
+        source_(settings.model),
+        output_(settings, source_, checkpoint && checkpoint->lies_in(settings.output.output_dir)),
+        data_(source_, settings),
+        limits_(settings.device, &device),
+        job_(training_job(network_form(source_, settings, limits_, data_.max_length(), true), settings)),
+        plan_(require_plan(job_, limits_)),
+        datasets_(introduced(data_)),
+        order_{datasets_.training.windows(),
+               settings.steps.per_device_train_batch_size * settings.steps.gradient_accumulation_steps,
+               settings.data.shuffle, seed_key(settings, "order")},
+        steps_(steps_of(settings.steps, order_.steps_per_epoch())),
+        rate_(settings, steps_),
+        options_(options_that_matter(settings, job_.form, rate_, steps_)),
+        network_(job_.form, plan_.placement),
+        learner_(network_, settings, plan_),
+        history_({steps_, order_.steps_per_epoch(), settings.output.logging_steps, device_bytes(),
+                  limits_.bytes[Home::device]}) {
+    if (checkpoint) check(*checkpoint);
+    start();
+    if (checkpoint) restore(*checkpoint);
+    if (!checkpoint || !checkpoint->lies_in(folder())) forget_earlier_run(checkpoint);
+  }
+
+  TrainResult go() {
+    Keeper keeper(settings_.output, {history_.steps_done() + 1, steps_, order_.steps_per_epoch()},
+                  device_.is_gpu());
+    keeper.check_room(CheckpointDraft(contents(), network_, {}).bytes(), contents().bytes());
+    history_.send_events_to(folder() / "runs");
+
+    const StopSignals signals;
+    int signal = 0;
+    while (history_.steps_done() < steps_ && signal == 0) {
+      take_step();
+      const int64_t done = history_.steps_done();
+      if (done < steps_) signal = StopSignals::received();
+      if (keeper.is_due(done) || signal != 0) keeper.save(done, {contents(), network_, progress()});
+      keeper.poll();
+    }
+    keeper.wait();
+    console::clear_status();
+    if (signal == 0) {
+      output_.write(contents());
+      write_report(folder());
+    }
+    return {history_.steps_done(),
+            history_.skipped_steps(),
+            history_.train_loss(),
+            history_.eval_loss(),
+            history_.tokens_per_s(),
+            device_bytes(),
+            plan_.footprint.bytes(Home::host),
+            signal,
+            keeper.folder_of(history_.steps_done())};
+  }
+
+ private:
+  [[nodiscard]] Path folder() const { return settings_.output.output_dir; }
+  [[nodiscard]] int64_t device_bytes() const { return plan_.footprint.bytes(Home::device); }
+
+  const Json& marks() {
+    if (marks_.is_null()) marks_ = marks_of_inputs(source_, job_.form, datasets_.training);
+    return marks_;
+  }
+
+  void check(const Checkpoint& checkpoint) {
+    require_same_options(checkpoint.manifest(), options_);
+    require_same_inputs(checkpoint.manifest(), marks());
+    history_.restore(checkpoint.manifest().object("history"));
+    if (history_.steps_done() > steps_)
+      refuse("{}: is of step {}, past the {} that the options ask for", checkpoint.folder().string(),
+             history_.steps_done(), steps_);
+  }
+
+  void start() {
+    const auto& [training, held_out] = datasets_;
+    const int64_t longest =
+        std::max(training.census().lengths.longest(), held_out ? held_out->census().lengths.longest() : 0);
+    if (plan_.placement != Placement{} && !settings_.data.packing && 2 * longest <= job_.length) {
+      console::say(fmt::format(
+          "no row is longer than {0} tokens; with --max_seq_length {0}, less might be offloaded", longest));
+    }
+    const std::vector<Token> end_tokens = data_.end_tokens(training);
+    learner_.allocate(device_);
+    types_ = start_network(network_, source_, settings_, settings_.mode == Mode::pretrain);
+    if (network_.form.lora)
+      warn_of_untrained_rows(network_.form, source_.weights(), end_tokens, data_.tokenizer().tokenizer);
+    output_.prepare(data_.tokenizer());
+    if (training.census().has_conversations() || settings_.model.chat_template)
+      output_.keep(data_.chat_template(), data_.tokenizer().tokenizer);
+  }
+
+  void restore(const Checkpoint& checkpoint) {
+    checkpoint.restore(network_);
+    learner_.optimizer().steps_taken = checkpoint.manifest().integer("optimizer_steps", 0, steps_);
+    console::say(fmt::format("going on from {}, after step {} of {}", checkpoint.folder().string(),
+                             format_count(history_.steps_done()), format_count(steps_)));
+    try {
+      history_.restore_speeds(read_json_object(checkpoint.folder() / run_file).value("speed", Json::array()));
+    } catch (const InputError& error) {
+      console::warn(fmt::format("the report will lack the speed of earlier steps: {}", error.what()));
+    }
+  }
+
+  // Its checkpoints, which --overwrite_output_dir has given up, would be taken for this run's. One that the
+  // run reads from must stay.
+  void forget_earlier_run(const std::optional<Checkpoint>& checkpoint) const {
+    const std::map<int64_t, Path> earlier = checkpoints_in(folder());
+    for (const std::string& input : {settings_.model.model, settings_.model.adapter.value_or("")}) {
+      std::error_code ignored;
+      const auto is_read = [&](const auto& entry) {
+        return std::filesystem::equivalent(entry.second, input, ignored);
+      };
+      if (!checkpoint && std::ranges::any_of(earlier, is_read))
+        refuse(
+            "{}: would be removed with the run that --overwrite_output_dir replaces\n  Choose another "
+            "--output_dir.",
+            input);
+    }
+    for (const auto& [step, old] : earlier) remove_folder(old);
+  }
+
+  void take_step() {
+    const int64_t step = history_.steps_done();
+    const double start = now();
+    const StepResult result = learner_.step(
+        step,
+        datasets_.training.batches(order_.windows_of(step), settings_.steps.per_device_train_batch_size),
+        rate_.at(step));
+    const int64_t done = step + 1;
+    history_.add_step(done, result, rate_.at(step), now() - start);
+    if (datasets_.held_out &&
+        (done % settings_.output.eval_steps.value_or(order_.steps_per_epoch()) == 0 || done == steps_))
+      history_.add_evaluation(
+          done, learner_.evaluate(*datasets_.held_out, settings_.steps.eval_batch_size()).mean());
+  }
+
+  // The step alone gives the position in the data, the learning rate and every random number.
+  Json progress() {
+    Json fields{{"options", options_},
+                {"inputs", marks()},
+                {"optimizer_steps", learner_.optimizer().steps_taken},
+                {"history", history_.state()}};
+    if (datasets_.training.census().has_conversations() && data_.chat_template().reads_clock())
+      fields["date"] = data_.chat_template().now();
+    return fields;
+  }
+
+  Contents contents() {
+    Contents all = output_.contents(network_, types_, history_, command_);
+    const ByHome<Breakdown>& kinds = plan_.footprint.kinds;
+    all.texts[run_file] = json_document(
+        {{"format", 1},
+         {"hone", version()},
+         {"model", source_.name()},
+         {"dataset", settings_.data.dataset},
+         {"eval_dataset", settings_.data.eval_dataset},
+         {"mode", options_["mode"]},
+         {"device", device_.name()},
+         {"precision", options_["precision"]},
+         {"command", command_},
+         {"plan", plan_.describe()},
+         {"parameters", network_.parameters.count()},
+         {"trainable_parameters", network_.parameters.trained_count()},
+         {"options", options_},
+         {"memory", {{"device", json_of(kinds[Home::device])}, {"host", json_of(kinds[Home::host])}}},
+         {"speed", history_.speeds()}});
+    return all;
+  }
+
+  const Settings& settings_;
+  Device& device_;
+  std::string command_;
+  Source source_;
+  Output output_;
+  const DataSource data_;
+  const Limits limits_;
+  const Job job_;
+  const Plan plan_;
+  const Datasets datasets_;
+  const StepOrder order_;
+  const int64_t steps_;
+  const LearningRate rate_;
+  const Json options_;
+  Json marks_;  // once they are needed
+  Network network_;
+  Learner learner_;
+  History history_;
+  FileTypes types_;
+};
+
 }  // namespace
 
 TrainResult train(const Settings& settings, Device& device, const std::string& command) {
-  const StepSettings& sizes = settings.steps;
   if (settings.output.eval_steps && !settings.data.holds_out()) {
     refuse(
         "--eval_steps is given, but there is nothing to evaluate on\n  Add --eval_dataset or --eval_split.");
   }
-  Source source(settings.model);
-  Output output(settings, source);
-  const DataSource data(source, settings);
-  const Limits limits(settings.device, &device);
-  const Job job = training_job(network_form(source, settings, limits, data.max_length(), true), settings);
-  const Plan plan = require_plan(job, limits);
-  const auto [training, held_out] = data.load();
-  data.introduce(training, "training");
-  if (held_out) data.introduce(*held_out, "held-out");
-  const std::vector<Token> end_tokens = data.end_tokens(training);
-
-  const int64_t longest =
-      std::max(training.census().lengths.longest(), held_out ? held_out->census().lengths.longest() : 0);
-  if (plan.placement != Placement{} && !settings.data.packing && 2 * longest <= job.length) {
-    console::say(fmt::format(
-        "no row is longer than {0} tokens; with --max_seq_length {0}, less might be offloaded", longest));
-  }
-  const int64_t batch_size = sizes.per_device_train_batch_size;
-  Network network(job.form, plan.placement);
-  Learner learner(network, settings, plan);
-  learner.allocate(device);
-  const int64_t device_bytes = network.engine.footprint().bytes(Home::device);
-  const FileTypes types = start_network(network, source, settings, settings.mode == Mode::pretrain);
-  if (network.form.lora)
-    warn_of_untrained_rows(network.form, source.weights(), end_tokens, data.tokenizer().tokenizer);
-  output.prepare(data.tokenizer());
-  if (training.census().has_conversations() || settings.model.chat_template)
-    output.keep(data.chat_template(), data.tokenizer().tokenizer);
-
-  const StepOrder order{training.windows(), batch_size * sizes.gradient_accumulation_steps,
-                        settings.data.shuffle, seed_key(settings, "order")};
-  const int64_t steps = steps_of(sizes, order.steps_per_epoch());
-  const int64_t eval_steps = settings.output.eval_steps.value_or(order.steps_per_epoch());
-  const LearningRate rate(settings, steps);
-  History history({steps, order.steps_per_epoch(), settings.output.logging_steps, device_bytes,
-                   limits.bytes[Home::device]});
-  for (int64_t step = 0; step < steps; ++step) {
-    const double start = now();
-    const StepResult result =
-        learner.step(step, training.batches(order.windows_of(step), batch_size), rate.at(step));
-    const int64_t done = step + 1;
-    history.add_step(done, result, rate.at(step), now() - start);
-    if (held_out && (done % eval_steps == 0 || done == steps))
-      history.add_evaluation(done, learner.evaluate(*held_out, sizes.eval_batch_size()).mean());
-  }
-
-  output.write(network, types, history, command);
-  return {steps,
-          history.skipped_steps(),
-          history.train_loss(),
-          history.eval_loss(),
-          history.tokens_per_s(),
-          device_bytes,
-          plan.footprint.bytes(Home::host)};
+  const std::optional<Checkpoint> checkpoint = Checkpoint::find(settings.output);
+  const Settings complete = checkpoint ? resumed(settings, checkpoint->manifest()) : settings;
+  return Run(complete, device, command, checkpoint).go();
 }
 
 }  // namespace hone

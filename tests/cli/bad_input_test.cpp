@@ -108,8 +108,9 @@ TEST_F(BadInput, ARunThatDivergesSavesNothing) {
                                      "--weight_decay", "1000"}}) {
     const Outcome outcome = hone(train() + Words{"--mode", "full"} + options);
     EXPECT_EQ(outcome.status, 1);
-    EXPECT_THAT(outcome.err, testing::HasSubstr("nothing was saved"));
-    EXPECT_TRUE(is_empty(output));
+    EXPECT_THAT(outcome.err, testing::ContainsRegex("(nothing|no result) was saved"));
+    for (const auto& entry : std::filesystem::directory_iterator(output))
+      EXPECT_EQ(entry.path().filename(), "runs");
   }
 }
 

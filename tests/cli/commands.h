@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,12 @@ inline Outcome hone(const Words& arguments) {
   testing::internal::CaptureStderr();
   const int status = cli::run(arguments);
   return {status, testing::internal::GetCapturedStdout(), testing::internal::GetCapturedStderr()};
+}
+
+inline Json result_of(const Words& arguments) {
+  const Outcome outcome = hone(arguments + Words{"--json"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return Json::parse(outcome.out);
 }
 
 // Expects status 2, and a message that holds each of the parts.

@@ -11,12 +11,6 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-Json result_of(const Words& arguments) {
-  const Outcome outcome = hone(arguments + Words{"--json"});
-  EXPECT_EQ(outcome.status, 0) << outcome.err;
-  return Json::parse(outcome.out);
-}
-
 TEST_F(Commands, AnOverfittedModelGivesItsAnswerAndStopsByItself) {
   rows = folder.write("one.jsonl", R"({"prompt": "two and two is", "completion": " four."})");
   result_of(train() + Words{"--max_steps", "60", "--learning_rate", "1e-2"});

@@ -7,6 +7,7 @@
 #include "backend/gpu/attention.h"
 #include "backend/gpu/cuda/driver.h"
 #include "backend/gpu/hip/driver.h"
+#include "backend/gpu/hopper.h"
 #include "backend/gpu/low_rank.h"
 #include "backend/gpu/products.h"
 #include "backend/gpu/rows.h"
@@ -95,6 +96,10 @@ class GpuDevice final : public Device {
 
   [[nodiscard]] bool has_fp8() const override { return driver_->target().extras.fp8 != Fp8Unit::none; }
 
+  void fix_kernels() override {
+    if (products_) products_->keep_to_usual_plans();
+  }
+
   [[nodiscard]] int64_t free_bytes() const override {
     constexpr int64_t margin = 384 << 20;  // for code that is loaded on first use, and for graphs
     return std::max<int64_t>(driver_->free_bytes() - margin, 0);
@@ -154,6 +159,13 @@ class GpuDevice final : public Device {
     };
     if (products_ && product != nullptr) {
       for (auto& [name, work] : products_->each_way(*product)) add(name, std::move(work));
+    }
+    const auto* updated = std::get_if<UpdatedMatmul>(&op);
+    if (products_ && updated != nullptr && hopper::takes(*updated, driver_->target())) {
+      for (const bool is_broad : {false, true}) {
+        add(is_broad ? "Hopper's broad tile" : "Hopper's square tile",
+            load_all(*driver_, {hopper::product(*updated, is_broad, driver_->target())}));
+      }
     }
     const auto add_portable = [&](const auto* attention) {
       Target portable = driver_->target();

@@ -58,7 +58,8 @@ Products::Products(Driver& driver, std::unique_ptr<Blas> blas, bool always)
       choices_(circumstances_of(driver, blas_.get())) {}
 
 std::string Products::description() const {
-  return blas_ && trusts_library_ ? fmt::format("{} and hone's kernels", blas_->name()) : "hone's kernels";
+  return blas_ && distrusted_.empty() ? fmt::format("{} and hone's kernels", blas_->name())
+                                      : "hone's kernels";
 }
 
 Work Products::prepare(const Matmul& op) {
@@ -78,7 +79,7 @@ Work Products::prepare(const Matmul& op) {
     return Work();
   };
   const std::string trial = trial_name(op, with_library);
-  std::string winner = choices_.winner_of(trial);
+  std::string winner = holds_trials_ ? choices_.winner_of(trial) : the_usual;
   if (!plan_of(winner) && !way_of(winner)) {
     winner = fastest(op, with_library);
     choices_.set(trial, winner);
@@ -105,14 +106,15 @@ Work Products::work_of(const Matmul& op, const GemmPlan& plan) {
 }
 
 std::vector<Work> Products::library_ways(const Matmul& op) {
-  if (!blas_ || !trusts_library_) return {};
+  if (!blas_ || distrusted_.contains(op.a.dtype)) return {};
   std::vector<Work> ways = blas_->prepare(op);
   if (ways.empty() || checked_.contains(form_of(op))) return ways;
 
   const Matmul sample = trials_.sample_of(op);
   const std::vector<Work> of_sample = blas_->prepare(sample);
-  const std::string fault =
-      of_sample.empty() ? "cannot be checked" : trials_.fault_of(sample, of_sample.front());
+  std::string fault = of_sample.empty() ? "cannot be checked" : "";
+  for (size_t i = 0; i < of_sample.size() && fault.empty(); ++i)
+    fault = trials_.fault_of(sample, of_sample[i]);
   if (fault.empty()) {
     checked_.insert(form_of(op));
     return ways;
@@ -120,7 +122,7 @@ std::vector<Work> Products::library_ways(const Matmul& op) {
   check_kernel(op, usual_plan(op, driver_.target()).size);  // the fault may be the card's
   console::warn(fmt::format("{} {} on the product {}, so hone's own kernels are used in its place",
                             blas_->name(), fault, form_of(op)));
-  trusts_library_ = false;
+  distrusted_.insert(op.a.dtype);
   return {};
 }
 

@@ -27,6 +27,12 @@ class Products {
   // Each of our kernels, and the library, by name.
   std::map<std::string, Work> each_way(const Matmul& op);
 
+  // With no trials, and no library.
+  void keep_to_usual_plans() {
+    blas_ = nullptr;
+    holds_trials_ = false;
+  }
+
   void save_choices() { choices_.save(); }
 
  private:
@@ -38,7 +44,8 @@ class Products {
   Driver& driver_;
   std::unique_ptr<Blas> blas_;
   bool always_;
-  bool trusts_library_ = true;
+  bool holds_trials_ = true;
+  std::set<DType> distrusted_;  // the types of factors with which the library has failed
   ProductTrials trials_;
   Choices choices_;
   std::set<std::string> checked_;
