@@ -109,7 +109,8 @@ BenchResult time_steps(const Settings& settings, Device& device, double started,
 
 BenchResult bench(const Settings& settings, Device& device, double started, bool profile) {
   BenchResult result = time_steps(settings, device, started, profile);
-  if (profile) result.ceilings = Ceilings::measure(device, result.profile);
+  const int64_t room = settings.device.memory ? result.device_bytes : INT64_MAX;
+  if (profile) result.ceilings = Ceilings::measure(device, result.profile, room);
   return result;
 }
 

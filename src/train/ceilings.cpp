@@ -44,7 +44,7 @@ Tensor random_matrix(Graph& graph, DType type, int64_t rows, int64_t cols) {
 
 // It grows until it is long enough to time, so that it suits an H200 and a simulator alike.
 template <typename Build>
-double rate_of_largest(Device& device, double (*amount_of)(const Op&), Build build) {
+double rate_of_largest(Device& device, int64_t room, double (*amount_of)(const Op&), Build build) {
   double rate = 0;
   for (int64_t side = 128; side <= 8192; side *= 4) {
     double amount = 0;
@@ -52,16 +52,16 @@ double rate_of_largest(Device& device, double (*amount_of)(const Op&), Build bui
       build(graph, side);
       amount = amount_of(graph.segments.front().ops.back());
     });
-    if (16 * amount / rate > held_seconds) break;
+    if (16 * amount / rate > held_seconds || 8 * (4 * side) * (4 * side) > room) break;
   }
   return rate;
 }
 
 }  // namespace
 
-Ceilings Ceilings::measure(Device& device, const Profile& profile) {
+Ceilings Ceilings::measure(Device& device, const Profile& profile, int64_t room) {
   Ceilings ceilings;
-  ceilings.bytes = rate_of_largest(device, bytes_of, [](Graph& graph, int64_t side) {
+  ceilings.bytes = rate_of_largest(device, room, bytes_of, [](Graph& graph, int64_t side) {
     const Tensor x = random_matrix(graph, DType::f32, side, side);
     copy_into(graph.temporary_like(x), x);
   });
@@ -69,7 +69,7 @@ Ceilings Ceilings::measure(Device& device, const Profile& profile) {
     if (op.flops == 0 || ceilings.flops.contains(op.type)) continue;
     const bool in_fp8 = op.type == DType::e4m3;
     const DType type = in_fp8 ? DType::bf16 : op.type;
-    ceilings.flops[op.type] = rate_of_largest(device, flops_of, [&](Graph& graph, int64_t side) {
+    ceilings.flops[op.type] = rate_of_largest(device, room, flops_of, [&](Graph& graph, int64_t side) {
       matmul(random_matrix(graph, type, side, side / 2), random_matrix(graph, type, side, side / 2),
              {.transpose_b = true, .in_fp8 = in_fp8});
     });

@@ -8,9 +8,9 @@
 namespace hone {
 
 struct Ceilings {
-  // For each type that the profile multiplies in. It takes some memory, so the run's should be released
-  // first.
-  static Ceilings measure(Device& device, const Profile& profile);
+  // For each type that the profile multiplies in. It takes up to `room` bytes, so the run's should be
+  // released first.
+  static Ceilings measure(Device& device, const Profile& profile, int64_t room);
 
   // The least seconds that an op's FLOPs allow, and that its bytes allow. Its floor is the larger.
   [[nodiscard]] double seconds_of_flops(const OpTime& op) const;

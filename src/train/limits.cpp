@@ -25,6 +25,9 @@ void require_fp8(const std::string& target, const Device* device) {
   const gpu::CompiledTarget* code = doctor::code_for(target, gpu::known_targets());
   const bool card_has_it = code != nullptr && code->extras.fp8 != gpu::Fp8Unit::none;
   if (device != nullptr ? device->has_fp8() : card_has_it) return;
+  const gpu::CompiledTarget* built = doctor::code_for(target, gpu::embedded_targets());
+  if (built != nullptr && built->extras.fp8 != gpu::Fp8Unit::none)
+    refuse("--precision is fp8, but the driver is too old for it\n  Update NVIDIA's driver to 550 or later.");
   if (card_has_it) {
     refuse("--precision is fp8, but this build of hone lacks the FP8 kernels for {}\n  Build it with: {}",
            target, gpu::build_command(code->name, gpu::embedded_targets()));

@@ -66,6 +66,8 @@ void add_attention_checks(Checks& checks) {
   if (checks.large) {
     add_packed(checks, "many long rows", {400, 512, 1, 333}, 64,
                {.heads = 24, .kv_heads = 12, .scale = 0.125F, .dropout = 0.1F});
+    add_packed(checks, "more tiles than a card has blocks", {200, 130, 1, 300, 9}, 64,
+               {.heads = 56, .kv_heads = 28, .scale = 0.125F});
     add_packed(checks, "long rows", {700, 324}, 128, {.heads = 8, .kv_heads = 2, .scale = 0.09F});
     add_packed(checks, "a long window", {1024}, 64,
                {.heads = 7, .kv_heads = 1, .scale = 0.125F, .window = 256});

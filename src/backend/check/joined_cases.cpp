@@ -101,6 +101,7 @@ void add_fp8_checks(Checks& checks) {
         });
   }
   add_layer(checks, "FP8 LoRA on three modules", {150, 136, {200, 40, 72}, 16, true, true});
+  if (checks.large) add_layer(checks, "FP8 LoRA on large modules", {1100, 1032, {1024, 256, 256}, 16, true});
 }
 
 }  // namespace hone

@@ -102,12 +102,21 @@ void encode_map(const Api& api, std::byte* place) {
   std::memcpy(place, &encoded, sizeof(encoded));
 }
 
+// The FP8 kernels are in PTX 8.4, which drivers before 550 cannot read.
+Extras extras_of(const Api& api, const CompiledTarget& code) {
+  int version = 0;
+  api.driver_version(&version);
+  Extras extras = code.extras;
+  if (version < 12040) extras.fp8 = Fp8Unit::none;
+  return extras;
+}
+
 class CudaDriver final : public VendorDriver<Api> {
  public:
   CudaDriver(const Api& cuda, int card, std::string name, const CompiledTarget& code)
       : VendorDriver(cuda, selector_of(cuda, card), std::move(name),
                      {code.name, code.family, code.wave, attribute_of(cuda, card, Api::multiprocessor_count),
-                      attribute_of(cuda, card, Api::most_shared_bytes), code.extras, code.extras.is_hopper}),
+                      attribute_of(cuda, card, Api::most_shared_bytes), extras_of(cuda, code), code.extras.is_hopper}),
         capability_(capability_of(cuda, card)),
         images_(unpack_images(code)),
         modules_(images_.size()) {}
