@@ -24,14 +24,16 @@ constexpr std::array families{
 
 Tensor LanguageModel::hidden_states(const Scope& root, const Tensor& tokens, const Tensor& taught) const {
   root.context().init_deviation = init_deviation;
-  return trunk(root, gather(table(root / embedding, vocabulary, width), tokens, false, taught));
+  return trunk(root, embed(root / embedding, vocabulary, width, tokens, taught));
 }
 
-// As in PEFT, training either of a tied pair beside LoRA unties them.
-Tensor LanguageModel::head(const Scope& root) const {
+// As in PEFT, training either of a tied pair whole unties them, and a low-rank update goes to one of them
+// alone.
+Head LanguageModel::head(const Scope& root, const Tensor& hidden) const {
   const std::optional<Lora>& lora = root.context().lora;
   const bool is_shared = tied && !(lora && (lora->saves(embedding) || lora->saves(head_module)));
-  return table(root / (is_shared ? embedding : head_module), vocabulary, width);
+  return {root / head_module, table(root / (is_shared ? embedding : head_module), vocabulary, width),
+          vocabulary, hidden};
 }
 
 LanguageModel read_model(const Fields& config) {

@@ -6,6 +6,7 @@
 
 #include "base/fields.h"
 #include "nn/layers.h"
+#include "nn/linear.h"
 
 namespace hone {
 
@@ -31,8 +32,7 @@ struct LanguageModel {
   [[nodiscard]] Tensor hidden_states(const Scope& root, const Tensor& tokens,
                                      const Tensor& taught = {}) const;
 
-  // [padded vocabulary, width]
-  [[nodiscard]] Tensor head(const Scope& root) const;
+  [[nodiscard]] Head head(const Scope& root, const Tensor& hidden) const;
 };
 
 // Throws InputError for a config that is broken, or that asks for arithmetic that is not implemented.

@@ -42,6 +42,7 @@ Tensor dropout(const Scope& self, const Tensor& x, double probability) {
 }
 
 Tensor head_norm(const Scope& self, const Tensor& x, int64_t head_width, float epsilon) {
+  self.context().declared.norms.push_back(self.name());
   return norm(x, {}, (self / "weight").vector(head_width, 1), {}, {false, epsilon}).out;
 }
 
@@ -69,6 +70,7 @@ void Residual::operator+=(const Tensor& branch) {
 }
 
 Tensor Residual::normalised(const Scope& self, NormForm form) {
+  self.context().declared.norms.push_back(self.name());
   const Tensor weight = (self / "weight").vector(sum_.cols, 1);
   const Tensor bias = form.centered ? (self / "bias").vector(sum_.cols, 0) : Tensor{};
   const auto [out, sum] = norm(sum_, std::exchange(branch_, {}), weight, bias, form);

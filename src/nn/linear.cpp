@@ -64,26 +64,43 @@ std::vector<Tensor> project_down(const Scope& self, std::span<const Module> modu
   if (modules.empty()) return {};
   const Lora& lora = *self.context().lora;
   const Init init{Init::Kind::uniform, 1 / std::sqrt(static_cast<float>(x.cols))};
-  const Tensor a =
-      adapter(self, stack(modules, "lora_A.weight", [&](const Module&) { return lora.rank; }, x.cols, init));
+  const auto rank_of = [&](const Module& module) { return lora.rank_of(module.scope.name()); };
+  const Tensor a = adapter(self, stack(modules, "lora_A.weight", rank_of, x.cols, init));
   const Tensor joined = drops(self, lora.dropout) ? Tensor{} : matmul(x, a, {.transpose_b = true});
   std::vector<Tensor> lows;
+  int64_t first = 0;
   for (const Module& module : modules) {
-    const int64_t first = std::ssize(lows) * lora.rank;
-    lows.push_back(joined ? joined.col_range(first, lora.rank)
+    const int64_t rank = rank_of(module);
+    lows.push_back(joined ? joined.col_range(first, rank)
                           : matmul(dropout(module.scope / "lora_dropout", x, lora.dropout),
-                                   a.row_range(first, lora.rank), {.transpose_b = true}));
+                                   a.row_range(first, rank), {.transpose_b = true}));
+    first += rank;
   }
   return lows;
 }
 
-// B starts at zero.
+// Adds low B' to y, whose columns past the module's own are padding. B starts at zero.
 void project_up(const Module& module, const Tensor& low, const Tensor& y) {
-  const Lora& lora = *module.scope.context().lora;
-  const Tensor b =
-      adapter(module.scope, stack({&module, 1}, "lora_B.weight", std::mem_fn(&Module::width), lora.rank, {}));
-  matmul_into(y.col_range(module.first, module.width), low, b,
-              {.transpose_b = true, .scale = lora.scale(), .accumulate = true});
+  const float scale = module.scope.context().lora->scale_of(module.scope.name());
+  Weight b = stack({&module, 1}, "lora_B.weight", std::mem_fn(&Module::width), low.cols, {});
+  b.rows = y.cols;
+  matmul_into(y, low, adapter(module.scope, std::move(b)),
+              {.transpose_b = true, .scale = scale, .accumulate = true});
+}
+
+// x', as a product with the identity, which is exact and has a gradient rule.
+Tensor turned_round(const Scope& self, const Tensor& x) {
+  const Tensor identity = self.context().graph.temporary(x.dtype, x.rows, x.rows);
+  copy_into(identity, (self / "identity").constant(x.rows, x.rows, [size = x.rows] {
+    std::vector<float> values(size * size);
+    for (int64_t i = 0; i < size; ++i) values[i * size + i] = 1;
+    return values;
+  }));
+  return matmul(x, identity, {.transpose_a = true});
+}
+
+bool adapts_table(const Scope& self) {
+  return self.context().lora && self.context().lora->adapts_table(self.name());
 }
 
 }  // namespace
@@ -104,8 +121,36 @@ Tensor joined_linears(const Scope& self, const Tensor& x, std::span<const Projec
   const Matmul base = base_layer(self, modules, x, form);
   const std::vector<Tensor> lows = project_down(self, adapted, x);
   const Tensor y = matmul(x, base.b, base.form, base.bias);
-  for (size_t i = 0; i < adapted.size(); ++i) project_up(adapted[i], lows[i], y);
+  for (size_t i = 0; i < adapted.size(); ++i)
+    project_up(adapted[i], lows[i], y.col_range(adapted[i].first, adapted[i].width));
   return y;
+}
+
+// As in PEFT, A has a column for each entry and starts at zero, B starts normal, and nothing is dropped.
+Tensor embed(const Scope& self, int64_t entries, int64_t width, const Tensor& index, const Tensor& taught) {
+  const Tensor rows = gather(table(self, entries, width), index, false, taught);
+  if (!adapts_table(self)) return rows;
+  const Lora& lora = *self.context().lora;
+  const int64_t rank = lora.rank_of(self.name());
+  const auto factor = [&](std::string_view name, int64_t height, int64_t cols, Init init) {
+    return adapter(self, {{{(self / name).name(), {height, cols}, init}}, height, cols});
+  };
+  const Tensor a = factor("lora_embedding_A", rank, entries, {});
+  const Tensor b = factor("lora_embedding_B", width, rank, {Init::Kind::normal, 1});
+  const Tensor low = gather(turned_round(self, a), index, false, taught);
+  return add(rows, matmul(low, b, {.transpose_b = true, .scale = lora.scale_of(self.name())}));
+}
+
+// x A' is taken for all the tokens here, since dropout goes by their places.
+Head::Head(const Scope& self, const Tensor& table, int64_t entries, const Tensor& x)
+    : self_(self), table_(table), entries_(entries), x_(x) {
+  const Module module{self, 0, entries};
+  if (adapts_table(self)) low_ = project_down(self, {&module, 1}, x).front();
+}
+
+void Head::project(const Tensor& logits, const Tensor& rows) const {
+  matmul_into(logits, gather(x_, rows, true), table_, {.transpose_b = true});
+  if (low_) project_up({self_, 0, entries_}, gather(low_, rows, true), logits);
 }
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-// Linear layers. LoRA lives here, so that no model knows of it.
+// Linear layers, the embedding and the head. LoRA lives here, so that no model knows of it.
 #pragma once
 
 #include <array>
@@ -42,5 +42,26 @@ std::array<Tensor, Count> linears(
 inline Tensor linear(const Scope& self, const Tensor& x, Projection projection, LinearForm form = {}) {
   return joined_linears(self, x, {&projection, 1}, form);
 }
+
+// The rows of an embedding that `index` names. `taught` is as for `gather`.
+Tensor embed(const Scope& self, int64_t entries, int64_t width, const Tensor& index, const Tensor& taught);
+
+// A linear layer whose weight is a table, and which reads x a few rows at a time.
+class Head {
+ public:
+  Head(const Scope& self, const Tensor& table, int64_t entries, const Tensor& x);
+
+  [[nodiscard]] int64_t padded_entries() const { return table_.rows; }
+
+  // Writes [rows, padded entries]. No row may be named twice.
+  void project(const Tensor& logits, const Tensor& rows) const;
+
+ private:
+  Scope self_;
+  Tensor table_;
+  int64_t entries_;
+  Tensor x_;
+  Tensor low_;  // if LoRA adapts it
+};
 
 }  // namespace hone

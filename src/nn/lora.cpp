@@ -22,9 +22,14 @@ std::vector<std::string> short_names(const std::vector<std::string>& modules) {
   return names;
 }
 
-float Lora::scale() const {
-  const auto r = static_cast<double>(rank);
-  return static_cast<float>(alpha / (rank_stabilized ? std::sqrt(r) : r));
+int64_t Lora::rank_of(const std::string& module) const {
+  return ranks.contains(module) ? ranks.at(module) : rank;
+}
+
+float Lora::scale_of(const std::string& module) const {
+  const auto r = static_cast<double>(rank_of(module));
+  const double own_alpha = alphas.contains(module) ? alphas.at(module) : alpha;
+  return static_cast<float>(own_alpha / (rank_stabilized ? std::sqrt(r) : r));
 }
 
 bool Lora::adapts(std::string_view module) const {
@@ -32,17 +37,23 @@ bool Lora::adapts(std::string_view module) const {
                              [&](const std::string& target) { return names_module(target, module); });
 }
 
+bool Lora::adapts_table(std::string_view module) const {
+  return !saves(module) && std::ranges::any_of(targets, [&](const std::string& target) {
+    return target != all_linear && names_module(target, module);
+  });
+}
+
 bool Lora::saves(std::string_view module) const {
   return std::ranges::any_of(
       saved, [&](const std::string& name) { return name != all_linear && names_module(name, module); });
 }
 
-void Lora::check_saved(const std::vector<std::string>& tables, std::string_view source) const {
+void Lora::check_saved(const std::vector<std::string>& modules, std::string_view source) const {
   for (const std::string& name : saved) {
     const Lora one{.saved = {name}};
-    if (std::ranges::any_of(tables, [&](const std::string& table) { return one.saves(table); })) continue;
+    if (std::ranges::any_of(modules, [&](const std::string& module) { return one.saves(module); })) continue;
     refuse("{}: \"{}\" is not a module that can be trained whole beside LoRA\n  Those are {}.", source, name,
-           list_of(short_names(tables)));
+           list_of(short_names(modules)));
   }
 }
 
@@ -51,7 +62,8 @@ void Lora::check_targets(const std::vector<std::string>& modules, std::string_vi
     if (std::ranges::none_of(modules,
                              [&](const std::string& module) { return names_module(target, module); })) {
       refuse(
-          "{}: \"{}\" matches no layer that LoRA can adapt\n  This model has {}; all-linear takes them all.",
+          "{}: \"{}\" matches no layer that LoRA can adapt\n  This model has {}; all-linear takes all but "
+          "the last two.",
           source, target, list_of(short_names(modules)));
     }
   }

@@ -20,7 +20,11 @@ Tensor Scope::declare(Weight weight) const {
 }
 
 Tensor Scope::vector(int64_t size, float initial_value) const {
-  return declare({{{name_, {size}, {Init::Kind::constant, initial_value}}}, 1, size});
+  const std::optional<Lora>& lora = context_->lora;
+  return declare({.parameters = {{name_, {size}, {Init::Kind::constant, initial_value}}},
+                  .rows = 1,
+                  .cols = size,
+                  .is_adapter = lora && lora->saves(name_.substr(0, name_.rfind('.')))});
 }
 
 Tensor Scope::constant(int64_t rows, int64_t cols, std::function<std::vector<float>()> compute) const {

@@ -59,7 +59,8 @@ struct Declarations {
   std::vector<Weight> weights;
   std::vector<Constant> constants;
   std::vector<std::string> linear_modules;  // those that LoRA could adapt
-  std::vector<std::string> token_tables;    // the embedding and the head, which it could train whole
+  std::vector<std::string> token_tables;    // the embedding and the head, which it could adapt or train whole
+  std::vector<std::string> norms;           // which it could train whole
 };
 
 }  // namespace hone

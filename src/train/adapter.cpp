@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "text/tokenizer/pattern.h"
 
 namespace hone {
 namespace {
@@ -19,6 +20,8 @@ constexpr auto understood = std::to_array<std::string_view>({"r",
                                                              "lora_alpha",
                                                              "lora_dropout",
                                                              "use_rslora",
+                                                             "rank_pattern",
+                                                             "alpha_pattern",
                                                              "target_modules",
                                                              "modules_to_save",
                                                              "bias",
@@ -58,13 +61,13 @@ void refuse_other_arithmetic(const Fields& config) {
 }
 
 std::vector<std::string> modules_in(const TensorFiles& files) {
-  constexpr std::string_view suffix = ".lora_A.weight";
   std::vector<std::string> modules;
   for (const StoredTensor& tensor : files.tensors()) {
     std::string_view name = tensor.name;
-    if (!name.ends_with(suffix)) continue;
-    name.remove_suffix(suffix.size());
-    modules.emplace_back(name.substr(name.starts_with(adapter_key_prefix) ? adapter_key_prefix.size() : 0));
+    if (name.starts_with(adapter_key_prefix)) name.remove_prefix(adapter_key_prefix.size());
+    for (const std::string_view suffix : {".lora_A.weight", ".lora_embedding_A"}) {
+      if (name.ends_with(suffix)) modules.emplace_back(name.substr(0, name.size() - suffix.size()));
+    }
   }
   if (modules.empty()) refuse("{}: holds no LoRA weights", files.path().string());
   return modules;
@@ -77,6 +80,52 @@ std::vector<std::string> targets_of(const Fields& config, const TensorFiles& fil
   if (listed == nullptr || listed->is_string() || std::ranges::any_of(module_filters, filters))
     return modules_in(files);
   return config.texts("target_modules");
+}
+
+// As in PEFT, a key is a regex for a module's whole name or the end of it after a dot, and the first to match
+// wins.
+template <typename Value>
+std::map<std::string, Value> read_pattern(
+    const Fields& config, std::string_view option, const Declarations& declared,
+    const std::function<Value(const Fields&, const std::string&)>& read) {
+  std::map<std::string, Value> values;
+  if (!config.has(option)) return values;
+  const Fields pattern = config.object(option);
+  std::vector<text::Range> matches;
+  for (const auto& entry : pattern.json().items()) {
+    const Value value = read(pattern, entry.key());
+    try {
+      const auto regex = text::Pattern::regex(fmt::format(R"(^(.*\.)?({})$)", entry.key()));
+      for (const auto* modules : {&declared.linear_modules, &declared.token_tables}) {
+        for (const std::string& module : *modules) {
+          regex.find_all(module, matches);
+          if (!matches.empty()) values.emplace(module, value);
+        }
+      }
+    } catch (const InputError& error) {
+      refuse("{}: cannot use the regex \"{}\": {}", pattern.place(), entry.key(), error.what());
+    }
+  }
+  return values;
+}
+
+int64_t read_rank(const Fields& fields, const std::string& key, std::optional<int64_t> fallback = {}) {
+  return fields.integer(key, 1, 1 << 16, fallback);
+}
+
+double read_alpha(const Fields& fields, const std::string& key, std::optional<double> fallback = {}) {
+  return fields.number(key, 0, 1e9, fallback);
+}
+
+Json alpha_in_json(double alpha) {
+  return alpha == std::floor(alpha) ? Json(std::llround(alpha)) : Json(alpha);
+}
+
+std::vector<std::string> targets_spelt_out(const Lora& lora, const AdapterOrigin& origin) {
+  std::vector<std::string> targets = lora.targets;
+  if (std::erase(targets, Lora::all_linear) == 0) return targets;
+  targets.insert(targets.begin(), origin.modules.begin(), origin.modules.end());
+  return short_names(targets);
 }
 
 template <typename T>
@@ -102,8 +151,8 @@ Adapter Adapter::open(const Path& folder) {
   return {folder,
           config,
           tensors,
-          {.rank = config.integer("r", 1, 1 << 16, 8),
-           .alpha = config.number("lora_alpha", 0, 1e9, 8),
+          {.rank = read_rank(config, "r", 8),
+           .alpha = read_alpha(config, "lora_alpha", 8),
            .dropout = config.number("lora_dropout", 0, 0.999, 0),
            .rank_stabilized = config.flag("use_rslora", false),
            .targets = targets_of(config, tensors),
@@ -111,13 +160,18 @@ Adapter Adapter::open(const Path& folder) {
                config.has("modules_to_save") ? config.texts("modules_to_save") : std::vector<std::string>{}}};
 }
 
-Lora lora_for(const LoraSettings& settings, const std::optional<Adapter>& adapter) {
+Lora lora_for(const LoraSettings& settings, const std::optional<Adapter>& adapter,
+              const Declarations& declared) {
   Lora lora = adapter ? adapter->lora : Lora{};
   lora.dropout = settings.lora_dropout.value_or(lora.dropout);
   if (adapter) {
     refuse_change("lora_r", settings.lora_r, lora.rank, *adapter);
     refuse_change("lora_alpha", settings.lora_alpha, lora.alpha, *adapter);
     refuse_change("use_rslora", settings.use_rslora, lora.rank_stabilized, *adapter);
+    lora.ranks = read_pattern<int64_t>(adapter->config, "rank_pattern", declared,
+                                       [](auto& fields, auto& key) { return read_rank(fields, key); });
+    lora.alphas = read_pattern<double>(adapter->config, "alpha_pattern", declared,
+                                       [](auto& fields, auto& key) { return read_alpha(fields, key); });
     return lora;
   }
   lora.rank = settings.lora_r.value_or(lora.rank);
@@ -130,21 +184,21 @@ Lora lora_for(const LoraSettings& settings, const std::optional<Adapter>& adapte
 
 // Only options that every release of PEFT knows are written, unless they are in use.
 std::string adapter_config_text(const Lora& lora, const AdapterOrigin& origin) {
-  const bool all = std::ranges::count(lora.targets, Lora::all_linear) > 0;
   Json config{{"peft_type", "LORA"},
               {"task_type", "CAUSAL_LM"},
               {"base_model_name_or_path", origin.model},
               {"revision", origin.revision == "main" ? Json() : Json(origin.revision)},
               {"inference_mode", true},
               {"r", lora.rank},
-              {"lora_alpha",
-               lora.alpha == std::floor(lora.alpha) ? Json(std::llround(lora.alpha)) : Json(lora.alpha)},
+              {"lora_alpha", alpha_in_json(lora.alpha)},
               {"lora_dropout", lora.dropout},
-              {"target_modules", all ? short_names(origin.modules) : lora.targets},
+              {"target_modules", targets_spelt_out(lora, origin)},
               {"fan_in_fan_out", origin.transposed},
               {"bias", "none"}};
   if (lora.rank_stabilized) config["use_rslora"] = true;
   if (!lora.saved.empty()) config["modules_to_save"] = lora.saved;
+  for (const auto& [module, rank] : lora.ranks) config["rank_pattern"][module] = rank;
+  for (const auto& [module, alpha] : lora.alphas) config["alpha_pattern"][module] = alpha_in_json(alpha);
   return json_document(config);
 }
 

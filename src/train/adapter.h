@@ -4,6 +4,7 @@
 #include "base/fields.h"
 #include "formats/safetensors.h"
 #include "nn/lora.h"
+#include "nn/weight.h"
 #include "train/settings.h"
 
 namespace hone {
@@ -25,11 +26,12 @@ struct Adapter {
   Path folder;
   Fields config;
   TensorFiles tensors;
-  Lora lora;
+  Lora lora;  // without its patterns, which need the model's names
 };
 
 // The LoRA that the options ask for. Going on from an adapter, only its dropout may change.
-Lora lora_for(const LoraSettings& settings, const std::optional<Adapter>& adapter);
+Lora lora_for(const LoraSettings& settings, const std::optional<Adapter>& adapter,
+              const Declarations& declared);
 
 struct AdapterOrigin {
   std::string model;

@@ -23,9 +23,9 @@ Decoder::Decoder(Network& network, const Plan& plan)
 std::unique_ptr<Trunk> Decoder::build(int64_t tokens) const {
   auto trunk = std::make_unique<Trunk>(network_.form, tokens, Trunk::Purpose::decoding);
   Graph& graph = trunk->graph;
-  const Tensor head = network_.form.model.head(trunk->root());
-  const Tensor last = gather(trunk->hidden, graph.state(last_state, DType::i32, 1, 1));
-  matmul_into(graph.state(logits_state, DType::f32, 1, head.rows), last, head, {.transpose_b = true});
+  const Head head = network_.form.model.head(trunk->root(), trunk->hidden);
+  const Tensor last = graph.state(last_state, DType::i32, 1, 1);
+  head.project(graph.state(logits_state, DType::f32, 1, head.padded_entries()), last);
   apply_savings(graph, savings_, network_.engine.layout());
   return trunk;
 }

@@ -36,7 +36,9 @@ Trunk::Trunk(const NetworkForm& form, int64_t tokens, Purpose purpose)
 
 Declarations declarations_of(const NetworkForm& form) {
   Trunk trunk(form, 1, Trunk::Purpose::evaluation);
-  static_cast<void>(form.model.head(trunk.root()));
+  const Head head = form.model.head(trunk.root(), trunk.hidden);
+  head.project(trunk.graph.temporary(DType::f32, 1, head.padded_entries()),
+               trunk.graph.temporary(DType::i32, 1, 1));
   trunk.context.declared.layers = trunk.graph.blocks;
   trunk.context.declared.token_tables = {form.model.embedding, head_module};
   return trunk.context.declared;
@@ -52,8 +54,10 @@ void Network::write_tokens(std::span<const Token> tokens, std::span<const Place>
 
 void Network::write_training_inputs(std::span<const Token> tokens, random::Key dropout_key) {
   engine.write(dropout_state, std::array{dropout_key});
-  const bool saves_embedding = form.lora && form.lora->saves(form.model.embedding);
-  if (form.storage.trained != Storage::Trained::everything && !saves_embedding) return;
+  const std::string& embedding = form.model.embedding;
+  const bool trains_embedding =
+      form.lora && (form.lora->saves(embedding) || form.lora->adapts_table(embedding));
+  if (form.storage.trained != Storage::Trained::everything && !trains_embedding) return;
   std::vector<Token> taught(tokens.begin(), tokens.end());
   std::ranges::replace(taught, static_cast<Token>(form.model.padding_token), -1);
   engine.write(taught_state, taught);

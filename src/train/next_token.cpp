@@ -90,11 +90,12 @@ std::unique_ptr<Trunk> NextToken::build(Network& network, const Form& form, int6
                                        form.trains ? Trunk::Purpose::training : Trunk::Purpose::evaluation);
   Graph& graph = trunk->graph;
   const Tensor total = graph.state(loss_state, DType::f32, 1, 1);
+  const Head head = model.head(trunk->root(), trunk->hidden);
 
   graph.begin_segment(true);
   const int64_t chunk = even_chunk(tokens, form.longest_chunk);
-  const Tensor states = gather(trunk->hidden, graph.state(rows_state, DType::i32, chunk, 1), true);
-  const Tensor logits = matmul(states, model.head(trunk->root()), {.transpose_b = true});
+  const Tensor logits = graph.temporary(trunk->hidden.dtype, chunk, head.padded_entries());
+  head.project(logits, graph.state(rows_state, DType::i32, chunk, 1));
   const Tensor losses =
       cross_entropy(logits, graph.state(labels_state, DType::i32, chunk, 1), model.vocabulary);
   add_column_sums(total, losses);

@@ -32,6 +32,11 @@ std::optional<int64_t> fixed_date() {
   return seconds;
 }
 
+std::vector<std::string> and_tables(std::vector<std::string> modules, const Declarations& declared) {
+  modules.insert(modules.end(), declared.token_tables.begin(), declared.token_tables.end());
+  return modules;
+}
+
 }  // namespace
 
 TokenizerFiles::TokenizerFiles(const Path& tokenizer_json)
@@ -164,22 +169,22 @@ std::optional<Lora> Source::lora(const Settings& settings, const Declarations& d
     return std::nullopt;
   }
   if (!trains && !adapter_) return std::nullopt;
-  Lora lora = lora_for(settings.lora, adapter_);
-  const std::vector<std::string>& modules = declared.linear_modules;
+  Lora lora = lora_for(settings.lora, adapter_, declared);
+  const std::vector<std::string> savable = and_tables(declared.norms, declared);
   if (!adapter_) {
-    lora.check_targets(modules, "--lora_target_modules");
-    lora.check_saved(declared.token_tables, "--lora_modules_to_save");
+    lora.check_targets(and_tables(declared.linear_modules, declared), "--lora_target_modules");
+    lora.check_saved(savable, "--lora_modules_to_save");
     return lora;
   }
-  lora.check_saved(declared.token_tables, adapter_->config.place() + ": modules_to_save");
+  lora.check_saved(savable, adapter_->config.place() + ": modules_to_save");
   const Lora asked{.targets = settings.lora.lora_target_modules, .saved = settings.lora.lora_modules_to_save};
-  const auto differs = [&](const std::string& module) { return asked.adapts(module) != lora.adapts(module); };
-  const auto saves_otherwise = [&](const std::string& module) {
-    return asked.saves(module) != lora.saves(module);
+  const auto differ = [&](const std::vector<std::string>& modules, auto takes) {
+    return std::ranges::any_of(
+        modules, [&](const std::string& module) { return (asked.*takes)(module) != (lora.*takes)(module); });
   };
-  const bool other_targets = !asked.targets.empty() && std::ranges::any_of(modules, differs);
-  if (other_targets ||
-      (!asked.saved.empty() && std::ranges::any_of(declared.token_tables, saves_otherwise))) {
+  const bool other_targets = !asked.targets.empty() && (differ(declared.linear_modules, &Lora::adapts) ||
+                                                        differ(declared.token_tables, &Lora::adapts_table));
+  if (other_targets || (!asked.saved.empty() && differ(savable, &Lora::saves))) {
     refuse(
         "--lora_{} differs from the adapter's in {}\n  Leave the option out: an adapter keeps its own "
         "settings.",

@@ -87,7 +87,9 @@ void warn_of_untrained_rows(const NetworkForm& form, const TensorFiles& weights,
   const LanguageModel& model = form.model;
   for (const Token token : tokens) {
     for (const std::string& module : {std::string(head_module), model.embedding}) {
-      if (!form.lora || form.lora->saves(module) || token >= model.vocabulary) continue;
+      if (!form.lora || form.lora->saves(module) || form.lora->adapts_table(module) ||
+          token >= model.vocabulary)
+        continue;
       const StoredTensor* stored = find_table(model, weights, module);
       const std::optional<std::string> fault =
           stored != nullptr ? Table(*stored).fault_of(token) : std::nullopt;

@@ -1,10 +1,10 @@
-// From files to the device. Every parameter must be in the files with its shape, and every tensor in the
-// files must be accounted for: one left over means that they belong to another config.
+// From files to the device.
 #pragma once
 
 #include <map>
 #include <string>
 
+#include "train/matching.h"
 #include "train/plan.h"
 #include "train/source.h"
 
@@ -13,14 +13,13 @@ namespace hone {
 // The type in which each parameter of the base model came.
 using FileTypes = std::map<std::string, DType>;
 
-// The weight of the embedding or the head, by its module's name. It is null if it is quantized.
-const StoredTensor* find_table(const LanguageModel& model, const TensorFiles& files,
-                               const std::string& module);
-
 FileTypes load_model(Network& network, const TensorFiles& files);
 void load_adapter(Network& network, const TensorFiles& files);
 
 // The model of a source, with its LoRA and its quantization. Rows may be up to `longest` tokens.
+NetworkForm model_form(Source& source, const Settings& settings, int64_t longest, bool trains);
+
+// The same, in the types that the options and the machine call for.
 NetworkForm network_form(Source& source, const Settings& settings, const Limits& limits, int64_t longest,
                          bool trains);
 

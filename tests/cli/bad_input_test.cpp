@@ -121,7 +121,10 @@ TEST_F(BadInput, AnAdapterThatWouldSilentlyDoSomethingElse) {
   const std::string sound = read_file(config);
   const std::vector<std::array<std::string, 3>> changes{
       {"{", R"({"use_dora": true,)", "use_dora"},
-      {"{", R"({"rank_pattern": {"q_proj": 2},)", "rank_pattern"},
+      {"{", R"({"rank_pattern": {"q_proj": 2},)", "calls for [2, 24]"},
+      {"{", R"({"rank_pattern": {"q_proj": 0},)", R"(rank_pattern: "q_proj" is 0)"},
+      {"{", R"({"alpha_pattern": {"q_[": 2},)", R"(alpha_pattern: cannot use the regex "q_[")"},
+      {"{", R"({"ensure_weight_tying": true,)", "ensure_weight_tying"},
       {"{", R"({"init_lora_weights": "pissa",)", "pissa"},
       {R"("r": 16)", R"("r": 8)", "has the shape [16, 24]"},
       {R"("q_proj")", R"("q_proj", "k_proj")", "k_proj.lora_A.weight is missing"},

@@ -306,7 +306,7 @@ TEST_F(Commands, AnUntrainedEndTokenIsWarnedOfAndTheAdviceTrainsIt) {
       result_of({"generate", "--adapter", output, "--device", "cpu", "--prompt", "two and two is"});
   EXPECT_EQ(answer["text"], " four.");
   EXPECT_EQ(answer["token_ids"].back(), end_token);
-  expect_refused(common + Words{"--lora_modules_to_save", "norm"}, {"\"norm\"", "embed_tokens and lm_head"});
+  expect_refused(common + Words{"--lora_modules_to_save", "mlp"}, {"\"mlp\"", "embed_tokens and lm_head"});
 }
 
 TEST_F(Commands, BenchNeedsOnlyAConfig) {

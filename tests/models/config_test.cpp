@@ -20,8 +20,8 @@ struct Built {
     const LanguageModel model = read_model({config, "config.json"});
     Context context{.graph = graph, .dtype = DType::bf16, .longest = 1};
     context.places = graph.temporary(DType::i32, 1, place_width);
-    static_cast<void>(model.hidden_states(Scope(context), graph.temporary(DType::i32, 1, 1)));
-    static_cast<void>(model.head(Scope(context)));
+    const Tensor hidden = model.hidden_states(Scope(context), graph.temporary(DType::i32, 1, 1));
+    static_cast<void>(model.head(Scope(context), hidden));
     for (const Weight& weight : context.declared.weights) {
       for (const Parameter& parameter : weight.parameters) parameters += parameter.size();
     }

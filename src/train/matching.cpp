@@ -1,0 +1,201 @@
+#include "train/matching.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/error.h"
+#include "base/threads.h"
+#include "formats/nf4.h"
+#include "train/adapter.h"
+
+namespace hone {
+namespace {
+
+// The names that a parameter may have in the files, the usual one first.
+using Spellings = std::function<std::vector<std::string>(const std::string&)>;
+
+Found find_parameter(const TensorFiles& files, const Parameter& parameter, const Spellings& spellings,
+                     std::string_view config) {
+  const std::vector<std::string> names = spellings(parameter.name);
+  for (const std::string& name : names) {
+    const StoredTensor* stored = files.find(name);
+    if (stored == nullptr) continue;
+    Found found{stored, FourBitTensor::find(files, name)};
+    found.is_transposed =
+        parameter.is_conv1d && found.four_bit.has_value() != (parameter.packing != Packing::none);
+    const std::vector<int64_t>& shape = found.four_bit ? found.four_bit->shape : stored->shape;
+    std::vector<int64_t> wanted = parameter.shape;
+    if (found.is_transposed) std::ranges::reverse(wanted);
+    if (shape != wanted) {
+      refuse("{}: {} has the shape [{}], but {} calls for [{}]", stored->file.string(), name,
+             fmt::join(shape, ", "), config, fmt::join(wanted, ", "));
+    }
+    if (!found.four_bit && (!stored->dtype || stored->dtype == DType::i32)) {
+      refuse("{}: {} is of type {}, but weights must be F32, F16 or BF16", stored->file.string(), name,
+             stored->type);
+    }
+    return found;
+  }
+  refuse("{}: the tensor {} is missing, and {} calls for it", files.path().string(), names.front(), config);
+}
+
+// The plan goes by config.json, and so does transformers.
+void check_packing(const LanguageModel& model, const Parameter& parameter, const Found& found) {
+  const Packing in_file = !found.four_bit          ? Packing::none
+                          : found.four_bit->nested ? Packing::nested
+                                                   : Packing::plain;
+  const bool agrees = model.quantization ? parameter.packing == Packing::none || parameter.packing == in_file
+                                         : in_file == Packing::none;
+  if (agrees) return;
+  constexpr std::array words{"not quantized", "in 4 bits without double quantization",
+                             "in 4 bits with double quantization"};
+  refuse("{}: {} is {}, but config.json has {}", found.stored->file.string(), found.stored->name,
+         words.at(static_cast<size_t>(in_file)),
+         model.quantization ? "a quantization_config that says otherwise" : "no quantization_config");
+}
+
+std::vector<const StoredTensor*> parts_of(const Found& found) {
+  return found.four_bit ? found.four_bit->parts : std::vector{found.stored};
+}
+
+void refuse_leftovers(const TensorFiles& files, const std::vector<Match>& matches, std::string_view config,
+                      const std::function<bool(const StoredTensor&)>& is_spare) {
+  std::set<const StoredTensor*> used;
+  for (const Match& match : matches) {
+    for (const StoredTensor* part : parts_of(match.found)) used.insert(part);
+  }
+  for (const StoredTensor& stored : files.tensors()) {
+    if (used.contains(&stored) || is_spare(stored)) continue;
+    refuse("{}: holds the tensor {}, which {} has no place for", stored.file.string(), stored.name, config);
+  }
+}
+
+// Older checkpoints carry their causal masks and RoPE's frequencies.
+bool is_buffer(std::string_view name) {
+  return name.ends_with(".attn.bias") || name.ends_with(".attention.bias") ||
+         name.ends_with(".masked_bias") || name.ends_with(".rotary_emb.inv_freq");
+}
+
+constexpr std::string_view head_weight = "lm_head.weight";
+
+// A checkpoint of the trunk alone, as GPT-2's is, lacks the first part of each name.
+std::vector<std::string> spellings_in(const LanguageModel& model, const std::string& name) {
+  const std::string embedding = model.embedding + ".weight";
+  if (model.tied && name == head_weight) return spellings_in(model, embedding);
+  std::vector<std::string> names{name};
+  if (name != head_weight) names.push_back(name.substr(name.find('.') + 1));
+  if (model.tied && name == embedding) names.emplace_back(head_weight);
+  return names;
+}
+
+// The names under which an adapter may carry a frozen weight. Only the embedding and the head have any.
+std::vector<std::string> names_of_copies(const LanguageModel& model, const Weight& weight,
+                                         bool has_own_head) {
+  std::vector<std::string> names;
+  for (const std::string& module : {model.embedding, std::string(head_module)}) {
+    if (weight.name() != (has_own_head ? module : model.embedding) + ".weight") continue;
+    for (const char* ending : {".base_layer.weight", ".weight"})
+      names.push_back(fmt::format("{}{}{}", adapter_key_prefix, module, ending));
+  }
+  return names;
+}
+
+}  // namespace
+
+std::vector<float> Match::values() const {
+  std::vector<float> floats;
+  if (found.four_bit) {
+    floats = nf4::dequantize(found.four_bit->packed(), parameter->size(), found.four_bit->nested);
+  } else {
+    floats.resize(parameter->size());
+    convert(found.stored->bytes.data(), found.stored->dtype.value_or(DType::f32), floats.data(), DType::f32,
+            parameter->size());
+  }
+  if (found.is_transposed) return transposed(floats, parameter->shape[1]);
+  return floats;
+}
+
+void Match::release() const {
+  for (const StoredTensor* part : parts_of(found)) part->mapping.release(part->bytes);
+}
+
+std::vector<float> transposed(std::span<const float> matrix, int64_t rows) {
+  const int64_t cols = std::ssize(matrix) / rows;
+  std::vector<float> turned(matrix.size());
+  parallel_for(cols, 16, [&](int64_t begin, int64_t end) {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t col = begin; col < end; ++col) turned[col * rows + row] = matrix[row * cols + col];
+    }
+  });
+  return turned;
+}
+
+const StoredTensor* find_table(const LanguageModel& model, const TensorFiles& files,
+                               const std::string& module) {
+  const Found found = find_parameter(files, {module + ".weight", {model.vocabulary, model.width}},
+                                     std::bind_front(spellings_in, std::cref(model)), "config.json");
+  return found.four_bit ? nullptr : found.stored;
+}
+
+std::vector<Match> match_model(const LanguageModel& model, const std::vector<Weight>& weights,
+                               const TensorFiles& files) {
+  const Spellings spellings = std::bind_front(spellings_in, std::cref(model));
+  const auto is_spare = [&](const StoredTensor& stored) {
+    if (!model.tied || stored.name != head_weight) return is_buffer(stored.name);
+    const StoredTensor* embedding = find_table(model, files, model.embedding);
+    if (embedding != nullptr && std::ranges::equal(stored.bytes, embedding->bytes)) return true;
+    refuse(
+        "{}: {} differs from the embedding, but config.json ties the two\n  Set \"tie_word_embeddings\" to "
+        "false.",
+        stored.file.string(), head_weight);
+  };
+  std::vector<Match> matches;
+  for (const Weight& weight : weights) {
+    if (!weight.is_base) continue;
+    for (const Parameter& parameter : weight.parameters) {
+      matches.push_back({&weight, &parameter, find_parameter(files, parameter, spellings, "config.json")});
+      check_packing(model, parameter, matches.back().found);
+    }
+  }
+  refuse_leftovers(files, matches, "config.json", is_spare);
+  return matches;
+}
+
+std::vector<Match> match_adapter(const LanguageModel& model, const std::vector<Weight>& weights,
+                                 const TensorFiles& files) {
+  constexpr std::string_view config = "adapter_config.json, on this model,";
+  const Spellings spellings = [](const std::string& name) {
+    return std::vector{std::string(adapter_key_prefix) + name};
+  };
+  const bool has_own_head = std::ranges::count(weights, head_weight, &Weight::name) > 0;
+  std::vector<Match> matches;
+  std::set<std::string> repeats;  // a tied table is carried under both its names
+  for (const Weight& weight : weights) {
+    if (weight.is_adapter) {
+      for (const Parameter& parameter : weight.parameters)
+        matches.push_back({&weight, &parameter, find_parameter(files, parameter, spellings, config)});
+      continue;
+    }
+    std::vector<std::string> names = names_of_copies(model, weight, has_own_head);
+    std::erase_if(names, [&](const std::string& name) { return files.find(name) == nullptr; });
+    if (names.empty()) continue;
+    const Parameter& table = weight.parameters.front();
+    const Found found =
+        find_parameter(files, table, [&](const std::string&) { return names; }, "the model's config.json");
+    matches.push_back({&weight, &table, found});
+    for (const std::string& name : std::span(names).subspan(1)) {
+      if (!std::ranges::equal(files.find(name)->bytes, found.stored->bytes))
+        refuse("{}: {} differs from {}, but the model ties the two", files.path().string(), name,
+               names.front());
+      repeats.insert(name);
+    }
+  }
+  refuse_leftovers(files, matches, config,
+                   [&](const StoredTensor& stored) { return repeats.contains(stored.name); });
+  return matches;
+}
+
+}  // namespace hone
