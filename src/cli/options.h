@@ -22,6 +22,7 @@ Group generation_options();
 Group bench_options();
 Group doctor_options();
 Group selftest_options();
+Group export_options();  // in export.cpp
 Group general_options();
 
 // Options of other trainers that hone lacks. Each is refused by name, unless it asks for what hone does

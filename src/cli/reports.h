@@ -13,6 +13,9 @@ int run_inspect(const Request& request);
 int run_bench(const Request& request);
 int run_report(const Request& request);
 
+// In export.cpp.
+int run_export(const Request& request);
+
 // In plan_report.cpp.
 int run_plan(const Request& request);
 

@@ -4,12 +4,14 @@
 #include <optional>
 #include <string>
 
+#include "train/export.h"
 #include "train/settings.h"
 
 namespace hone::cli {
 
 struct Request {
   Settings settings;
+  ExportSettings exporting;
   std::optional<int64_t> rows;  // that inspect shows
   bool tokens = false;
   bool json = false;

@@ -1,0 +1,60 @@
+// The options of `export`, and its result as text or JSON.
+#include <nlohmann/json.hpp>
+
+#include "base/units.h"
+#include "cli/options.h"
+#include "cli/reports.h"
+
+namespace hone::cli {
+namespace {
+
+DType exported_type_of(const Given& given) {
+  using enum DType;
+  return given.choice<DType>(
+      {{"fp32", f32}, {"bf16", bf16}, {"fp16", f16}, {"float32", f32}, {"bfloat16", bf16}, {"float16", f16}});
+}
+
+}  // namespace
+
+// clang-format off
+Group export_options() {
+  return {"Export", {
+      {{"output"}, "PATH", "the folder to write",
+       [](Request& request, const Given& given) { request.exporting.output = given.path(); }},
+      {{"format"}, "NAME", "hf, for transformers and vLLM (hf)",
+       [](Request&, const Given& given) { static_cast<void>(given.choice<bool>({{"hf", true}})); }},
+      {{"overwrite", "overwrite_output_dir"}, "", "replace a model that is already there",
+       [](Request& request, const Given& given) { request.exporting.overwrite = given.flag(); }},
+      {{"save_dtype"}, "TYPE", "for hf: fp32, bf16 or fp16 (that of the model's files)",
+       [](Request& request, const Given& given) { request.exporting.save_dtype = exported_type_of(given); }},
+      {{"max_shard_size"}, "SIZE", "for hf: the most in one file of weights (5GB)",
+       [](Request& request, const Given& given) { request.exporting.max_shard_size = given.bytes(); }},
+      {{"verify"}, "", "for hf: reload it on --device, in fp32 by default, and compare its logits with the adapted model's",
+       [](Request& request, const Given& given) { request.exporting.verify = given.flag(); }}}};
+}
+// clang-format on
+
+int run_export(const Request& request) {
+  const ExportResult result = export_model(request.settings, request.exporting);
+  Json json{{"output", request.exporting.output},
+            {"tensors", result.tensors},
+            {"parameters", result.parameters},
+            {"dequantized", result.is_dequantized},
+            {"untied", result.is_untied}};
+  std::string text =
+      fmt::format("exported {} to {}", count_of(result.parameters, "parameter"), request.exporting.output);
+  if (const auto& checked = result.verification) {
+    json["logit_error"] = checked->error;
+    json["tolerance"] = checked->tolerance;
+    text += fmt::format("\nverified: its logits are off by {:.2g}%, of {:g}% allowed", 100 * checked->error,
+                        100 * checked->tolerance);
+    if (checked->adapter_effect) {
+      json["adapter_effect"] = *checked->adapter_effect;
+      text += fmt::format("; the adapter moves them by {:.3g}%", 100 * *checked->adapter_effect);
+    }
+  }
+  report(request, json, text);
+  return 0;
+}
+
+}  // namespace hone::cli

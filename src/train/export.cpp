@@ -1,0 +1,137 @@
+#include "train/export.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "base/shared_file.h"
+#include "base/threads.h"
+#include "base/units.h"
+#include "train/companion_files.h"
+#include "train/merge.h"
+#include "train/verifier.h"
+#include "train/weights_in.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t usual_shard_bytes = 5'000'000'000;
+
+int64_t elements_in(const MergedTensor& tensor) {
+  return std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
+}
+
+void check_export_folder(const ExportSettings& options, Source& source) {
+  const Path folder = options.output;
+  if (is_file(folder)) refuse("{}: is a file, and --format hf writes a folder", options.output);
+  std::error_code error;
+  if (equivalent(folder, source.folder(), error))
+    refuse("{}: holds the model that is being read\n  Choose another --output.", options.output);
+  if (is_present(folder / adapter_config_file)) {
+    refuse(
+        "{}: holds an adapter, which transformers would add to the merged model\n  Choose another --output.",
+        options.output);
+  }
+  if (options.overwrite) return;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename();
+    if (is_weight_file(name) || name == "config.json" || CompanionFiles::has_name(name))
+      refuse("{}: already holds {}\n  Choose another --output, or give --overwrite.", options.output, name);
+  }
+}
+
+// An adapter moves most weights by less than the spacing of 16 bits, so rounding to nearest would undo much
+// of it. A value that the type can hold stays as it is.
+void write_rounded(const MergedTensor& tensor, AtomicFile& file) {
+  const std::vector<float> values = tensor.values();
+  const DType type = tensor.file_type;
+  if (type == DType::f32) return file.write(std::as_bytes(std::span(values)));
+  const random::Key key = random::key_of(tensor.name);
+  const uint16_t infinity = type == DType::f16 ? to_f16(INFINITY) : to_bf16(INFINITY);
+  std::vector<uint16_t> halves(values.size());
+  parallel_for(std::ssize(values), 1 << 16, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      halves[i] = narrow_stochastically(values[i], type, random::draw_long(key, i));
+      if ((halves[i] & infinity) != infinity) continue;
+      refuse("{} holds a value too large for {}\n  Give --save_dtype fp32.", tensor.name, name_of(type));
+    }
+  });
+  file.write(std::as_bytes(std::span(halves)));
+}
+
+void write_merged_weights(const MergedModel& model, const ExportSettings& options) {
+  std::vector<TensorToWrite> tensors;
+  tensors.reserve(model.tensors.size());
+  int64_t bytes = 0;
+  int64_t done = 0;
+  for (const MergedTensor& tensor : model.tensors) {
+    bytes += elements_in(tensor) * size_of(tensor.file_type);
+    tensors.push_back({tensor.name, tensor.file_type, tensor.shape, [&](AtomicFile& file) {
+                         console::status(
+                             fmt::format("writing tensor {} of {}", ++done, model.tensors.size()));
+                         write_rounded(tensor, file);
+                       }});
+  }
+  std::error_code error;
+  if (const auto room = std::filesystem::space(options.output, error).available; std::cmp_less(room, bytes)) {
+    refuse("{}: the weights need {}, but the disk has {} free", options.output, format_bytes(bytes),
+           format_bytes(static_cast<int64_t>(room)));
+  }
+  write_model(options.output, std::move(tensors), options.max_shard_size.value_or(usual_shard_bytes));
+  console::clear_status();
+}
+
+std::optional<Verification> export_folder(Source& source, const NetworkForm& form, const MergedModel& model,
+                                          const Settings& settings, const ExportSettings& options) {
+  check_export_folder(options, source);
+  const TokenizerFiles tokenizer = source.tokenizer();
+  CompanionFiles companions(source, tokenizer);
+  companions.stop_at({});
+  if (settings.model.chat_template) companions.keep(source.chat_template(tokenizer), true);
+  const std::unique_ptr<Device> device = options.verify ? open_device(settings.device.device) : nullptr;
+  std::optional<Verifier> verifier;
+  if (device) verifier.emplace(settings, *device, source, form);
+
+  const Path folder = options.output;
+  make_folder(folder);
+  const FileLock lock(
+      folder, [&] { refuse("{}: another run is using it\n  Choose another --output.", options.output); });
+  check_export_folder(options, source);
+  write_merged_weights(model, options);
+  companions.write(folder);
+  write_file(folder / "config.json", json_document(model.config.json()));
+  return verifier ? std::optional(verifier->check(folder)) : std::nullopt;
+}
+
+void mention_changes(const ExportResult& result, bool has_adapter, bool was_quantized) {
+  if (result.is_dequantized && !has_adapter) {
+    console::say("the linear layers are written with their 4-bit values, dequantized");
+  } else if (result.is_dequantized) {
+    console::say(
+        fmt::format("the adapter is merged onto the dequantized 4-bit base{}",
+                    was_quantized ? "" : "\n  --load_in_4bit false merges it onto the original weights."));
+  }
+  if (result.is_untied)
+    console::say("the adapter makes the head differ from the embedding, so the two are untied");
+}
+
+}  // namespace
+
+ExportResult export_model(const Settings& settings, const ExportSettings& options) {
+  if (options.output.empty()) refuse("--output is missing\n  It says where the merged model goes.");
+  Source source(settings.model);
+  const NetworkForm form = model_form(source, settings, 1, false);
+  const MergedModel model = merge(source, form, options.save_dtype);
+  ExportResult result{.tensors = std::ssize(model.tensors),
+                      .is_dequantized = form.quantization || form.model.quantization,
+                      .is_untied = form.model.tied && !read_model(model.config).tied};
+  for (const MergedTensor& tensor : model.tensors) result.parameters += elements_in(tensor);
+  mention_changes(result, form.lora.has_value(), bool(form.model.quantization));
+  result.verification = export_folder(source, form, model, settings, options);
+  return result;
+}
+
+}  // namespace hone
