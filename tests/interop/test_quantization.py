@@ -55,6 +55,15 @@ def test_our_nf4_is_that_of_bitsandbytes(shape, dtype, tmp_path):
     )
 
 
+def values_of(weight):
+    """As one long row, since bitsandbytes' AVX-512 kernel takes wrong scales where a block spans rows."""
+    state, shape = weight.quant_state, weight.quant_state.shape
+    state.shape = torch.Size([1, shape.numel()])
+    values = bnb.dequantize_4bit(weight.data, state)
+    state.shape = shape
+    return values.reshape(shape)
+
+
 def quantize(base, folder, **settings):
     """Has transformers save the model in 4 bits. Gives that, and a plain model with the same values."""
     config = BitsAndBytesConfig(load_in_4bit=True, **settings)
@@ -65,7 +74,7 @@ def quantize(base, folder, **settings):
     plain = load_model(base, torch.float32)
     for name, layer in model.named_modules():
         if isinstance(layer, Linear4bit):
-            weight = bnb.dequantize_4bit(layer.weight.data, layer.weight.quant_state)
+            weight = values_of(layer.weight)
             plain.get_submodule(name).weight.data = weight.T if plain.config.model_type == "gpt2" else weight
     plain.save_pretrained(folder / "plain")
     for file in base.glob("tokenizer*"):
