@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "cli/options.h"
 #include "cli/reports.h"
+#include "train/gguf_export.h"
 
 namespace hone::cli {
 namespace {
@@ -14,17 +15,28 @@ DType exported_type_of(const Given& given) {
       {{"fp32", f32}, {"bf16", bf16}, {"fp16", f16}, {"float32", f32}, {"bfloat16", bf16}, {"float16", f16}});
 }
 
+ExportFormat export_format_of(const Given& given) {
+  return given.choice<ExportFormat>({{"hf", ExportFormat::hf}, {"gguf", ExportFormat::gguf}});
+}
+
+GgufType outtype_of(const Given& given) {
+  using enum GgufType;
+  return given.choice<GgufType>({{"f16", f16}, {"bf16", bf16}, {"q8_0", q8_0}, {"q4_0", q4_0}});
+}
+
 }  // namespace
 
 // clang-format off
 Group export_options() {
   return {"Export", {
-      {{"output"}, "PATH", "the folder to write",
+      {{"output"}, "PATH", "the folder to write, or for gguf the file",
        [](Request& request, const Given& given) { request.exporting.output = given.path(); }},
-      {{"format"}, "NAME", "hf, for transformers and vLLM (hf)",
-       [](Request&, const Given& given) { static_cast<void>(given.choice<bool>({{"hf", true}})); }},
+      {{"format"}, "NAME", "hf for transformers, or gguf for llama.cpp and Ollama (hf)",
+       [](Request& request, const Given& given) { request.exporting.format = export_format_of(given); }},
       {{"overwrite", "overwrite_output_dir"}, "", "replace a model that is already there",
        [](Request& request, const Given& given) { request.exporting.overwrite = given.flag(); }},
+      {{"outtype"}, "TYPE", "for gguf: f16, bf16, q8_0 or q4_0 (f16)",
+       [](Request& request, const Given& given) { request.exporting.outtype = outtype_of(given); }},
       {{"save_dtype"}, "TYPE", "for hf: fp32, bf16 or fp16 (that of the model's files)",
        [](Request& request, const Given& given) { request.exporting.save_dtype = exported_type_of(given); }},
       {{"max_shard_size"}, "SIZE", "for hf: the most in one file of weights (5GB)",

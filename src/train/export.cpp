@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <utility>
 
 #include "base/console.h"
 #include "base/error.h"
@@ -11,6 +12,7 @@
 #include "base/threads.h"
 #include "base/units.h"
 #include "train/companion_files.h"
+#include "train/gguf_export.h"
 #include "train/merge.h"
 #include "train/verifier.h"
 #include "train/weights_in.h"
@@ -22,6 +24,23 @@ constexpr int64_t usual_shard_bytes = 5'000'000'000;
 
 int64_t elements_in(const MergedTensor& tensor) {
   return std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
+}
+
+void check_export_options(const ExportSettings& options) {
+  if (options.output.empty()) refuse("--output is missing\n  It says where the merged model goes.");
+  if (options.format == ExportFormat::hf) {
+    if (options.outtype) refuse("--outtype is for --format gguf\n  For hf, give --save_dtype.");
+    return;
+  }
+  if (options.save_dtype) refuse("--save_dtype is for --format hf\n  For gguf, give --outtype.");
+  if (options.verify || options.max_shard_size)
+    refuse("--{} is for --format hf alone", options.verify ? "verify" : "max_shard_size");
+  if (is_folder(options.output) || !Path(options.output).has_filename()) {
+    refuse("{}: is a folder, and --format gguf writes a file\n  Give one such as {}.", options.output,
+           (Path(options.output) / "model.gguf").string());
+  }
+  if (is_present(options.output) && !options.overwrite)
+    refuse("{}: is already there\n  Choose another --output, or give --overwrite.", options.output);
 }
 
 void check_export_folder(const ExportSettings& options, Source& source) {
@@ -121,7 +140,7 @@ void mention_changes(const ExportResult& result, bool has_adapter, bool was_quan
 }  // namespace
 
 ExportResult export_model(const Settings& settings, const ExportSettings& options) {
-  if (options.output.empty()) refuse("--output is missing\n  It says where the merged model goes.");
+  check_export_options(options);
   Source source(settings.model);
   const NetworkForm form = model_form(source, settings, 1, false);
   const MergedModel model = merge(source, form, options.save_dtype);
@@ -130,7 +149,11 @@ ExportResult export_model(const Settings& settings, const ExportSettings& option
                       .is_untied = form.model.tied && !read_model(model.config).tied};
   for (const MergedTensor& tensor : model.tensors) result.parameters += elements_in(tensor);
   mention_changes(result, form.lora.has_value(), bool(form.model.quantization));
-  result.verification = export_folder(source, form, model, settings, options);
+  if (options.format == ExportFormat::gguf) {
+    export_gguf(source, model, options.outtype.value_or(GgufType::f16), options.output);
+  } else {
+    result.verification = export_folder(source, form, model, settings, options);
+  }
   return result;
 }
 

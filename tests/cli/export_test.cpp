@@ -164,7 +164,9 @@ TEST_F(Export, VerificationFailsOnAWrongWeightAndOnALostAdapter) {
     return "";
   };
   printed(merge());
+  testing::internal::CaptureStderr();
   EXPECT_EQ(failure(), "");
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("--save_dtype fp32 avoids that"));
   put_tensor(merged / "model.safetensors", "model.layers.1.input_layernorm.weight",
              std::vector<float>(24, 2));
   EXPECT_THAT(failure(), testing::HasSubstr("rounding explains at most"));
@@ -198,6 +200,16 @@ TEST_F(Export, NothingIsOverwrittenUnasked) {
   expect_refused(merge() + Words{"--output", model / ".", "--overwrite"}, {"the model that is being read"});
   expect_refused(merge() + Words{"--output", output, "--overwrite"}, {"holds an adapter"});
   expect_refused(merge() + Words{"--output", rows, "--overwrite"}, {"is a file"});
+}
+
+TEST_F(Export, OptionsOfTheOtherFormatAreRefused) {
+  const Words hf = with_model("export") + Words{"--output", merged};
+  const Words gguf = hf + Words{"--format", "gguf"};
+  expect_refused(hf + Words{"--outtype", "q8_0"}, {"--outtype is for --format gguf"});
+  expect_refused(gguf + Words{"--save_dtype", "bf16"}, {"--save_dtype is for --format hf"});
+  expect_refused(gguf + Words{"--verify"}, {"--verify is for --format hf"});
+  expect_refused(gguf + Words{"--output", model}, {"is a folder"});
+  expect_refused(gguf + Words{"--output", rows}, {"is already there", "--overwrite"});
 }
 
 TEST_F(Export, WeightsThatTheTypeCannotHoldAreRefusedAndNoneAreLeft) {
