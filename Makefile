@@ -49,7 +49,7 @@ test: configure-tests
 
 test-interop: configure-tests
 	cmake --build $(BUILD) --parallel $(JOBS) --target hone print_records print_nf4 disk_faults
-	@$(SETUP) python
+	@$(SETUP) python browser
 	HONE=$(abspath $(BUILD)/hone) scripts/reference.sh pytest
 	scripts/check_hip_headers.sh
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that are missing. If none is, it needs neither root nor a network.
 #
-#   scripts/setup.sh [build] [kernels] [test] [fuzz] [lint] [python] [bundle]
+#   scripts/setup.sh [build] [kernels] [test] [fuzz] [lint] [python] [browser] [bundle]
 set -euo pipefail
 
 oldest_clang=18
@@ -103,12 +103,25 @@ need_lint() {
 
 need_python() { has micromamba || packages python3 python3-venv; }
 
+need_browser() {
+  local name
+  for name in chromium-headless-shell chromium google-chrome; do
+    if has "$name"; then return; fi
+  done
+  if has apt-get; then refresh; fi
+  if has apt-get && ! offered chromium-headless-shell; then
+    say "This system packages no headless Chromium. Without Chromium or Chrome, the report's browser tests skip."
+  else
+    packages chromium-headless-shell fonts-dejavu-core
+  fi
+}
+
 need_bundle() { program patchelf; }
 
 groups=("${@:-build}")
 for group in "${groups[@]}"; do
   if ! declare -F "need_$group" >/dev/null; then
-    say "error: unknown group \"$group\"" "  The groups are build, kernels, test, fuzz, lint, python and bundle."
+    say "error: unknown group \"$group\"" "  The groups are build, kernels, test, fuzz, lint, python, browser and bundle."
     exit 2
   fi
   "need_$group"

@@ -27,7 +27,7 @@ std::string number_text(double value, int digits) {
   if (!std::isfinite(value)) return "not finite";
   if (value == 0) return "0";
   const double size = std::abs(value);
-  const bool needs_no_fraction = value == std::round(value) || size >= std::pow(10, digits - 1);
+  const bool needs_no_fraction = value == std::round(value) || size >= std::pow(10, digits - 1) - 0.05;
   if (size < 1e9 && needs_no_fraction) return format_count(std::llround(value));
   std::string text = fmt::format("{:.{}g}", value, digits);
   const size_t exponent = text.find('e');
