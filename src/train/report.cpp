@@ -45,7 +45,7 @@ Section summary_section(const RunRecord& run) {
   std::string html = list_html("figures", {{"Steps", steps},
                                            {"Last training loss", last_value(run.loss)},
                                            {"Last held-out loss", last_value(run.eval_loss)},
-                                           {"Median tokens a second", median_speed(run.speed)},
+                                           {"Median tokens/s", median_speed(run.speed)},
                                            {"Device memory", total_size(run.device_memory)}});
   html += list_html("facts", {{"Mode", run.mode},
                               {"Device", run.device},
@@ -92,7 +92,7 @@ std::vector<Section> sections_of(const RunRecord& run) {
                     {"gradient-norm", "gradient norm before clipping", {{"Gradient norm", run.grad_norm}}}));
   if (!run.has_run_file) return sections;
 
-  add(chart_section("Speed", {"speed", "tokens a second", {{"Speed", run.speed}}}));
+  add(chart_section("Speed", {"speed", "speed in tokens/s", {{"Speed in tokens/s", run.speed}}}));
   if (!run.device_memory.empty()) {
     add({"device-memory", "Device memory", memory_figure("device-memory", "device", run.device_memory)});
   }

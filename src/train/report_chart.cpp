@@ -80,7 +80,7 @@ std::string grid_svg(const Axes& axes) {
                        tick == 0 ? "axis" : "grid", 100 - axes.up.percent_of_tick(tick), axes.up.label(tick));
   }
   // Long labels would run into each other on a phone, where every other one is hidden.
-  const bool is_crowded = axes.across.label(axes.across.intervals()).size() * axes.across.intervals() > 20;
+  const bool is_crowded = axes.across.label(axes.across.intervals()).size() * axes.across.intervals() >= 18;
   for (int tick = 0; tick <= axes.across.intervals(); ++tick) {
     svg += fmt::format(R"(<text class="middle{}" x="{:.2f}%" y="100%" dy="1.5em">{}</text>)",
                        is_crowded && tick % 2 == 1 ? " spare" : "", axes.across.percent_of_tick(tick),
@@ -124,7 +124,9 @@ std::string line_svg(const Line& line, const Axes& axes) {
 
 // The description tells the same, so screen readers pass over it.
 std::string legend_html(const LineChart& chart) {
-  if (chart.lines.size() < 2) return "";
+  if (chart.lines.size() == 1 && !chart.lines[0].is_held_out) {
+    return fmt::format(R"(<p class="unit" aria-hidden="true">{}</p>)", escaped(chart.quantity));
+  }
   std::string html;
   for (const Line& line : chart.lines) {
     html += fmt::format(

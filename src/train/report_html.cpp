@@ -27,12 +27,13 @@ std::string number_text(double value, int digits) {
   if (!std::isfinite(value)) return "not finite";
   if (value == 0) return "0";
   const double size = std::abs(value);
-  const bool needs_no_fraction = value == std::round(value) || size >= std::pow(10, digits - 1) - 0.05;
-  if (size < 1e9 && needs_no_fraction) return format_count(std::llround(value));
-  std::string text = fmt::format("{:.{}g}", value, digits);
-  const size_t exponent = text.find('e');
-  if (exponent == std::string::npos) return text;
-  return fmt::format("{}e{}", text.substr(0, exponent), std::stoi(text.substr(exponent + 1)));
+  const bool is_whole = value == std::round(value) || size >= std::pow(10, digits - 1) - 0.05;
+  if (size < 1e9 && is_whole) return format_count(std::llround(value));
+  if (size >= 1e-3 && size < 1e9) return fmt::format("{:.{}g}", value, digits);
+  const std::string text = fmt::format("{:.{}e}", value, digits - 1);
+  const size_t mark = text.find('e');
+  const std::string mantissa = text.substr(0, text.find_last_not_of("0.", mark - 1) + 1);
+  return fmt::format("{}e{}", mantissa, std::stoi(text.substr(mark + 1)));
 }
 
 std::string table_html(std::string_view caption, std::string_view first_column,

@@ -11,7 +11,7 @@ namespace hone::reporting {
 // Safe as an element's text and as a quoted attribute. Control characters become U+FFFD.
 std::string escaped(std::string_view text);
 
-// 1.284, 0.0002, 1.25e-5, 17,900 or "not finite". Whole digits are never rounded away below a billion.
+// 1.284, 0.002, 1.25e-4, 17,900 or "not finite". Whole digits are never rounded away below a billion.
 std::string number_text(double value, int digits = 4);
 
 // These take plain text. The first of each pair heads its row.

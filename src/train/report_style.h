@@ -57,7 +57,7 @@ svg { overflow: visible; }
 .plot { padding: .75rem 1.25rem 3.5em calc(var(--label) + 10px); }
 .plot > svg, .bars > svg { display: block; width: 100%; height: 11rem; }
 .wide .plot > svg { height: clamp(11rem, 26vw, 17rem); }
-.bars > svg { height: 14.5rem; font-size: .875rem; }
+.bars > svg { height: 15.5rem; font-size: .875rem; }
 text { fill: var(--soft); }
 .bars text { fill: var(--ink); }
 .end { text-anchor: end; }
@@ -74,6 +74,7 @@ path { fill: none; }
 .held-out path { stroke-dasharray: 6 4; }
 .legend, .legend span { display: flex; flex-wrap: wrap; align-items: center; gap: .25rem 1.25rem; }
 .legend span { gap: .5rem; margin-bottom: .25rem; font-size: .875rem; }
+.unit { margin: -.5rem 0 .25rem; color: var(--soft); font-size: .8125rem; }
 .description { margin: .5rem 0; color: var(--soft); font-size: .875rem; }
 .description p + p { margin-top: .25rem; }
 
@@ -86,7 +87,11 @@ th, td { padding: .3rem .5rem .3rem 0; border-bottom: 1px solid var(--rule); tex
   vertical-align: top; }
 tbody th { font-weight: 400; }
 
-@media (max-width: 36rem) { .spare { display: none; } }
+@media (max-width: 36rem) {
+  .spare { display: none; }
+  #options tbody { font-size: .75rem; }
+  #options thead th:first-child { width: 62%; }
+}
 @media (forced-colors: active) {
   :root { --card: Canvas; --ink: CanvasText; --soft: CanvasText; --rule: GrayText; --trained: CanvasText;
     --held-out: CanvasText; }

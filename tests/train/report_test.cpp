@@ -57,7 +57,7 @@ TEST(Report, TellsTheModelDataSpeedMemoryAndOptions) {
   const std::string page = page_of(sample_state, sample_run);
   EXPECT_THAT(page, HasSubstr("<title>Training report: org/model</title>"));
   EXPECT_THAT(page, HasSubstr("<bdi>a.jsonl</bdi> and <bdi>b.csv</bdi>"));
-  EXPECT_THAT(page, HasSubstr("Speed is 17,900 at step 10."));
+  EXPECT_THAT(page, HasSubstr("Speed in tokens/s is 17,900 at step 10."));
   EXPECT_THAT(page, HasSubstr("by kind, 10.0 KiB in all"));
   EXPECT_THAT(page, HasSubstr("Lowest: optimizer, 0 bytes. Highest: activations, 4.0 KiB."));
   EXPECT_THAT(page, Not(HasSubstr("Host memory")));
@@ -103,11 +103,11 @@ TEST(Report, AnyLevelOrScaleHasAnAxis) {
 TEST(Report, ALongRunKeepsItsSpikeAndMakesASmallPage) {
   std::string entries = R"({"step": 0, "loss": 1})";
   for (int step = 1; step <= 20'000; ++step) {
-    entries += fmt::format(R"(,{{"step": {}, "loss": {}}})", step, step == 12'345 ? 10 : 1 + step % 2);
+    entries += fmt::format(R"(,{{"step": {}, "loss": {}}})", step, step == 12'346 ? 10 : 1 + step % 2);
   }
   const std::string page = page_of(log_of(entries));
   EXPECT_THAT(page, HasSubstr("L61.73 0.00"));
-  EXPECT_THAT(page, HasSubstr(R"(<th scope="row">12,345</th><td>10</td>)"));
+  EXPECT_THAT(page, HasSubstr(R"(<th scope="row">12,346</th><td>10</td>)"));
   EXPECT_THAT(page, HasSubstr("of 20,001 entries"));
   EXPECT_LT(page.size(), 60'000);
 }
@@ -164,7 +164,8 @@ TEST(Report, NumbersReadAloudWell) {
   EXPECT_EQ(number_text(1.28449), "1.284");
   EXPECT_EQ(number_text(999.97), "1,000");
   EXPECT_EQ(number_text(-17900.4), "-17,900");
-  EXPECT_EQ(number_text(2e-4), "0.0002");
+  EXPECT_EQ(number_text(2e-4), "2e-4");
+  EXPECT_EQ(number_text(0.0025), "0.0025");
   EXPECT_EQ(number_text(3e38), "3e38");
 }
 
