@@ -101,6 +101,7 @@ Curve thinned(const Curve& points, const Axes& axes) {
     if (lowest != highest) kept.push_back(*std::max(lowest, highest));
     first = end;
   }
+  if (!kept.empty() && kept.back().step != points.back().step) kept.push_back(points.back());
   return kept;
 }
 

@@ -30,7 +30,7 @@ std::string with_nulls(std::string_view text) {
       continue;
     }
     if (text[0] == '"') in_string = !in_string;
-    const std::string_view piece = text.substr(0, text[0] == '\\' ? 2 : 1);
+    const std::string_view piece = text.substr(0, text.find_first_of("\"\\NI-", text[0] == '\\' ? 2 : 1));
     json += piece;
     text.remove_prefix(piece.size());
   }
