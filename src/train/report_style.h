@@ -45,7 +45,7 @@ section > p { color: var(--soft); }
 dl { display: grid; gap: 1rem 1.5rem; }
 dl + dl, dl + p, dl + table { margin-top: 1.25rem; }
 dt, caption, thead { color: var(--soft); font-size: .875rem; }
-.figures, .facts { grid-template-columns: repeat(auto-fit, minmax(8rem, 1fr)); }
+.figures, .facts { grid-template-columns: repeat(auto-fill, minmax(max(8rem, 16%), 1fr)); }
 .figures dd { font-size: clamp(1.25rem, 3vw, 1.625rem); font-weight: 600; line-height: 1.3; }
 .figures + .facts { padding-top: 1.25rem; border-top: 1px solid var(--rule); }
 .commands dd, #options tbody { font: .875rem/1.5 ui-monospace, monospace; }
