@@ -9,12 +9,6 @@
 namespace hone::cli {
 namespace {
 
-DType exported_type_of(const Given& given) {
-  using enum DType;
-  return given.choice<DType>(
-      {{"fp32", f32}, {"bf16", bf16}, {"fp16", f16}, {"float32", f32}, {"bfloat16", bf16}, {"float16", f16}});
-}
-
 ExportFormat export_format_of(const Given& given) {
   return given.choice<ExportFormat>({{"hf", ExportFormat::hf}, {"gguf", ExportFormat::gguf}});
 }
@@ -38,7 +32,7 @@ Group export_options() {
       {{"outtype"}, "TYPE", "for gguf: f16, bf16, q8_0 or q4_0 (f16)",
        [](Request& request, const Given& given) { request.exporting.outtype = outtype_of(given); }},
       {{"save_dtype"}, "TYPE", "for hf: fp32, bf16 or fp16 (that of the model's files)",
-       [](Request& request, const Given& given) { request.exporting.save_dtype = exported_type_of(given); }},
+       [](Request& request, const Given& given) { request.exporting.save_dtype = file_type_of(given); }},
       {{"max_shard_size"}, "SIZE", "for hf: the most in one file of weights (5GB)",
        [](Request& request, const Given& given) { request.exporting.max_shard_size = given.bytes(); }},
       {{"verify"}, "", "for hf: reload it on --device, in fp32 by default, and compare its logits with the adapted model's",

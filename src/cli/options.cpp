@@ -36,12 +36,6 @@ void set_bf16(std::optional<DType>& precision, bool is_on) {
   }
 }
 
-DType file_type_of(const Given& given) {
-  using enum DType;
-  return given.choice<DType>(
-      {{"fp32", f32}, {"bf16", bf16}, {"fp16", f16}, {"float32", f32}, {"bfloat16", bf16}, {"float16", f16}});
-}
-
 OptimizerKind optimizer_of(const Given& given) {
   if (given.text() == "adamw_torch" || given.text() == "adamw_torch_fused") return OptimizerKind::adamw;
   if (given.text() == "paged_adamw_32bit") return OptimizerKind::adamw;
@@ -115,6 +109,12 @@ Option unimplemented(std::string_view name, const std::vector<std::string>& harm
 }
 
 }  // namespace
+
+DType file_type_of(const Given& given) {
+  using enum DType;
+  return given.choice<DType>(
+      {{"fp32", f32}, {"bf16", bf16}, {"fp16", f16}, {"float32", f32}, {"bfloat16", bf16}, {"float16", f16}});
+}
 
 // clang-format off
 Group model_options() {
@@ -210,8 +210,8 @@ Group lora_options() {
       {{"lora_r"}, "N", "the rank (16)", SET(lora.lora_r, integer(1, 1 << 16))},
       {{"lora_alpha"}, "X", "the update is scaled by alpha / rank (32)", SET(lora.lora_alpha, number(1e-9, 1e9))},
       {{"lora_dropout"}, "X", "dropout on the update's input (0)", SET(lora.lora_dropout, number(0, 0.999))},
-      {{"lora_target_modules"}, "NAME...", "the layers to adapt (all-linear)", SET(lora.lora_target_modules, list())},
-      {{"lora_modules_to_save"}, "NAME...", "also train the embedding or the head whole: embed_tokens, lm_head",
+      {{"lora_target_modules"}, "NAME...", "the layers to adapt, embed_tokens and lm_head among them (all-linear)", SET(lora.lora_target_modules, list())},
+      {{"lora_modules_to_save"}, "NAME...", "also train these whole: embed_tokens, lm_head or norms",
        SET(lora.lora_modules_to_save, list())},
       {{"use_rslora"}, "", "scale by alpha / sqrt(rank)", SET(lora.use_rslora, flag())}}};
 }

@@ -5,6 +5,8 @@
 
 namespace hone::cli {
 
+DType file_type_of(const Given& given);
+
 Group model_options();
 Group data_options();
 Group batch_options();

@@ -32,7 +32,9 @@ std::string checksum_line(const Path& folder, const std::string& name) {
 // which people edit, nor the times.
 std::string checksums_of(const Path& folder) {
   std::set<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) names.insert(entry.path().filename());
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file()) names.insert(entry.path().lexically_relative(folder).generic_string());
+  }
   for (const char* name : {"README.md", "run.json", manifest_file}) names.erase(name);
   std::string text;
   for (const std::string& name : names) text += checksum_line(folder, name) + '\n';

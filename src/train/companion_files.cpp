@@ -67,6 +67,12 @@ void CompanionFiles::keep(const ChatTemplate& chat, bool replaces) {
   stop_at(chat.end_of_turn());
 }
 
+int64_t CompanionFiles::bytes() const {
+  int64_t total = 0;
+  for (const auto& [name, text] : texts_) total += std::ssize(text);
+  return total;
+}
+
 void CompanionFiles::write(const Path& folder) const {
   for (const auto& [name, text] : texts_) {
     make_folder((folder / name).parent_path());

@@ -27,6 +27,7 @@ class CompanionFiles {
 
   [[nodiscard]] bool keeps_chat() const { return chat_.has_value(); }
 
+  [[nodiscard]] int64_t bytes() const;  // without the template
   void write(const Path& folder) const;
 
  private:

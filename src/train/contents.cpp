@@ -79,7 +79,7 @@ std::string advice_on_room(const std::exception& error, std::string_view what, i
 
 int64_t Contents::bytes() const {
   constexpr int64_t beside_a_tensor = 1024, beside_a_file = 8192;
-  int64_t total = 0;
+  int64_t total = companions != nullptr ? companions->bytes() + 8 * beside_a_file : 0;
   for (const SavedTensor& tensor : weights) total += tensor.bytes() + beside_a_tensor;
   for (const auto& [name, text] : texts) total += std::ssize(text) + beside_a_file;
   return total;
@@ -92,7 +92,7 @@ void Contents::write(const Path& folder) const {
     write_model(folder, to_write(weights));
   }
   for (const auto& [name, text] : texts) write_file(folder / name, text);
-  if (chat) chat->save(folder);
+  if (companions != nullptr) companions->write(folder);
 }
 
 }  // namespace hone

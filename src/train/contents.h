@@ -4,7 +4,7 @@
 #include <map>
 
 #include "formats/safetensors.h"
-#include "text/chat.h"
+#include "train/companion_files.h"
 #include "train/parameters.h"
 
 namespace hone {
@@ -36,7 +36,7 @@ struct Contents {
   bool is_adapter = false;
   Metadata metadata;                         // of an adapter
   std::map<std::string, std::string> texts;  // by file name
-  std::optional<ChatTemplate> chat;
+  const CompanionFiles* companions = nullptr;
 
   [[nodiscard]] int64_t bytes() const;  // a little more than it takes on disk
   void write(const Path& folder) const;

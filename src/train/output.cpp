@@ -13,19 +13,6 @@ namespace hone {
 namespace {
 
 constexpr const char* state_file = "trainer_state.json";
-constexpr const char* tokenizer_config_file = "tokenizer_config.json";
-constexpr std::array optional_tokenizer_files{"special_tokens_map.json", "chat_template.jinja"};
-
-// Beside an adapter there is no config.json for AutoTokenizer to fall back on, so the file must stand alone.
-std::string tokenizer_config_text(const TokenizerFiles& files, std::optional<Token> end_token) {
-  const Path file = files.folder / tokenizer_config_file;
-  Json config = is_present(file) ? read_json_object(file) : Json::object();
-  if (!config.contains("tokenizer_class")) config["tokenizer_class"] = "PreTrainedTokenizerFast";
-  if (!files.tokenizer.eos() && end_token && !files.tokenizer.spelling(*end_token).empty()) {
-    config["eos_token"] = files.tokenizer.spelling(*end_token);
-  }
-  return json_document(config);
-}
 
 template <typename TypeOf>
 std::vector<SavedTensor> tensors_of(Network& network, bool adapters, const TypeOf& type_of) {
@@ -59,18 +46,8 @@ Output::Output(const Settings& settings, Source& source, bool goes_on)
 }
 
 void Output::check_folder() const {
-  constexpr std::array replaced{state_file,
-                                adapter_weights_file,
-                                adapter_config_file,
-                                "config.json",
-                                generation_config_file,
-                                "tokenizer.json",
-                                tokenizer_config_file,
-                                optional_tokenizer_files[0],
-                                optional_tokenizer_files[1],
-                                "README.md",
-                                "run.json",
-                                "report.html"};
+  constexpr std::array replaced{state_file,  adapter_weights_file, adapter_config_file, "config.json",
+                                "README.md", "run.json",           "report.html"};
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder_, error)) {
     const std::string name = entry.path().filename();
@@ -83,7 +60,7 @@ void Output::check_folder() const {
           "--output_dir, or --overwrite_output_dir.",
           folder_.string(), name);
     }
-    if (is_weight_file(name) || std::ranges::count(replaced, name) > 0) {
+    if (is_weight_file(name) || CompanionFiles::has_name(name) || std::ranges::count(replaced, name) > 0) {
       refuse("{}: already holds {}\n  Choose another --output_dir, or give --overwrite_output_dir.",
              folder_.string(), name);
     }
@@ -97,49 +74,25 @@ void Output::prepare(const TokenizerFiles& tokenizer) {
   });
   check_folder();
   remove_drafts_in(folder_);
-  copies_["tokenizer.json"] = read_file(tokenizer.file);
-  copies_[tokenizer_config_file] = tokenizer_config_text(tokenizer, source_.end_token(tokenizer.tokenizer));
-  const auto copy_if_there = [&](const Path& file) {
-    if (is_present(file)) copies_[file.filename()] = read_file(file);
-  };
-  for (const char* name : optional_tokenizer_files) copy_if_there(tokenizer.folder / name);
-  if (!trains_adapter(settings_.mode)) stop_at({}, tokenizer.tokenizer);
+  companions_ = std::make_unique<CompanionFiles>(source_, tokenizer);
+  if (!trains_adapter(settings_.mode)) companions_->stop_at({});
 }
 
-void Output::keep(const ChatTemplate& chat, const Tokenizer& tokenizer) {
-  chat_ = chat;
-  if (settings_.model.chat_template) {
-    Json config = Json::parse(copies_[tokenizer_config_file]);
-    config.erase("chat_template");
-    copies_[tokenizer_config_file] = json_document(config);
-  }
-  stop_at(chat.end_of_turn(), tokenizer);
-}
-
-// transformers stops at the tokens of generation_config.json, which need not be those that were trained.
-void Output::stop_at(std::vector<Token> stops, const Tokenizer& tokenizer) {
-  for (const Token token : source_.stop_tokens(tokenizer)) {
-    if (std::ranges::count(stops, token) == 0) stops.push_back(token);
-  }
-  const Path file = source_.folder() / generation_config_file;
-  if (stops.empty() && !is_present(file)) return;
-  Json generation = is_present(file) ? read_json_object(file) : Json::object();
-  generation.erase("_from_model_config");
-  if (!stops.empty()) generation["eos_token_id"] = stops;
-  copies_[generation_config_file] = json_document(generation);
+void Output::keep(const ChatTemplate& chat) {
+  companions_->keep(chat, settings_.model.chat_template.has_value());
 }
 
 Contents Output::contents(Network& network, const FileTypes& types, const History& history,
                           const std::string& command) const {
-  Contents contents{.texts = copies_, .chat = chat_};
+  Contents contents{.companions = companions_.get()};
   if (network.form.lora) {
     add_adapter(contents, network);
   } else {
     add_whole_model(contents, network, types);
   }
   contents.texts[state_file] = history.trainer_state();
-  contents.texts["README.md"] = model_card(settings_, source_.name(), history, command, chat_.has_value(),
-                                           bool(network.form.quantization));
+  contents.texts["README.md"] = model_card(settings_, source_.name(), history, command,
+                                           companions_->keeps_chat(), bool(network.form.quantization));
   return contents;
 }
 
@@ -149,13 +102,9 @@ void Output::write(const Contents& contents) const {
   } catch (const RunError& error) {
     fail("{}{}", error.what(), advice_on_room(error, "The result", contents.bytes(), folder_));
   }
-  // Files of an overwritten run that this one lacks would be taken for its own.
-  std::vector<const char*> stale{optional_tokenizer_files[0], generation_config_file};
-  if (!contents.chat) stale.push_back(optional_tokenizer_files[1]);
-  if (!contents.is_adapter) stale.insert(stale.end(), {adapter_config_file, adapter_weights_file});
-  for (const char* name : stale) {
-    if (!contents.texts.contains(name)) remove(folder_ / name);
-  }
+  if (contents.is_adapter) return;
+  // That of an overwritten run would be taken for this one's.
+  for (const char* name : {adapter_config_file, adapter_weights_file}) remove(folder_ / name);
 }
 
 void Output::add_adapter(Contents& contents, Network& network) const {

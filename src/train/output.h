@@ -1,7 +1,6 @@
 // The folder that a run leaves.
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "base/shared_file.h"
@@ -22,7 +21,7 @@ class Output {
   void prepare(const TokenizerFiles& tokenizer);
 
   // The template goes with the result, and generation will stop at the ends of its turns.
-  void keep(const ChatTemplate& chat, const Tokenizer& tokenizer);
+  void keep(const ChatTemplate& chat);
 
   // The result as it stands. `command` is the command line that repeats the run.
   [[nodiscard]] Contents contents(Network& network, const FileTypes& types, const History& history,
@@ -31,7 +30,6 @@ class Output {
 
  private:
   void check_folder() const;
-  void stop_at(std::vector<Token> stops, const Tokenizer& tokenizer);
   void add_adapter(Contents& contents, Network& network) const;
   void add_whole_model(Contents& contents, Network& network, const FileTypes& types) const;
 
@@ -40,8 +38,7 @@ class Output {
   Path folder_;
   bool goes_on_;
   std::optional<FileLock> lock_;
-  std::optional<ChatTemplate> chat_;
-  std::map<std::string, std::string> copies_;  // by file name
+  std::unique_ptr<CompanionFiles> companions_;
 };
 
 }  // namespace hone

@@ -86,12 +86,13 @@ Json options_that_matter(const Settings& settings, const NetworkForm& form, cons
   if (const std::optional<Lora>& lora = form.lora) {
     std::vector<std::string> adapted = declarations_of(form).linear_modules;
     std::erase_if(adapted, [&](const std::string& module) { return !lora->adapts(module); });
-    options.update({{"lora_r", lora->rank},
-                    {"lora_alpha", lora->alpha},
-                    {"lora_dropout", lora->dropout},
-                    {"use_rslora", lora->rank_stabilized},
-                    {"lora_target_modules", short_names(adapted)},
-                    {"lora_modules_to_save", lora->saved}});
+    options.update(
+        {{"lora_r", lora->rank},
+         {"lora_alpha", lora->alphas.empty() ? Json(lora->alpha) : Json::array({lora->alpha, lora->alphas})},
+         {"lora_dropout", lora->dropout},
+         {"use_rslora", lora->rank_stabilized},
+         {"lora_target_modules", short_names(adapted)},
+         {"lora_modules_to_save", lora->saved}});
   }
   return options;
 }

@@ -138,7 +138,7 @@ class Run {
       warn_of_untrained_rows(network_.form, source_.weights(), end_tokens, data_.tokenizer().tokenizer);
     output_.prepare(data_.tokenizer());
     if (training.census().has_conversations() || settings_.model.chat_template)
-      output_.keep(data_.chat_template(), data_.tokenizer().tokenizer);
+      output_.keep(data_.chat_template());
   }
 
   void restore(const Checkpoint& checkpoint) {

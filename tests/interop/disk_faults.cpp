@@ -1,7 +1,7 @@
 // Loaded with LD_PRELOAD, it makes one call of write, fsync or rename go wrong.
 //
-// FAULT_CALL names the function, and FAULT_NUMBER which of its calls on a path that holds FAULT_PATH. That call
-// raises FAULT_SIGNAL, FAULT_TIMES times; with no signal, it and all later ones find the disk full.
+// FAULT_CALL names the function, and FAULT_NUMBER which of its calls on a path that holds FAULT_PATH. That
+// call raises FAULT_SIGNAL, FAULT_TIMES times; with no signal, it and all later ones find the disk full.
 #include <dlfcn.h>
 #include <sys/types.h>
 

@@ -40,7 +40,9 @@ class Run:
         outcome = self.go()
         assert outcome.returncode == 0 and "damaged" not in outcome.stderr, outcome.stderr
         assert not list(self.output.glob("*.partial"))
-        result = [(self.output / name).read_bytes() for name in ("adapter_model.safetensors", "trainer_state.json")]
+        result = [
+            (self.output / name).read_bytes() for name in ("adapter_model.safetensors", "trainer_state.json")
+        ]
         shutil.rmtree(self.output)
         return result
 
@@ -62,7 +64,9 @@ def test_a_run_that_is_killed_at_random_ends_as_an_unbroken_one(run_of):
     generator = random.Random(0)
     kills = in_saves = 0
     while kills < KILLS:
-        with subprocess.Popen(run.command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            run.command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        ) as process:
             if kills % 4 != 3:  # the others may fall in the start
                 next((line for line in process.stderr if line.startswith("step ")), None)
             time.sleep(generator.uniform(0, longest))
@@ -82,7 +86,9 @@ def test_no_moment_of_a_save_is_without_a_sound_checkpoint(run_of, call):
     run = run_of(steps=6)
     unbroken = run.finish()
     for number in itertools.count(1):
-        outcome = run.go(call=call, path=run.output / "checkpoint-4", number=number, signal=int(signal.SIGKILL))
+        outcome = run.go(
+            call=call, path=run.output / "checkpoint-4", number=number, signal=int(signal.SIGKILL)
+        )
         if outcome.returncode == 0:
             break
         assert run.saved_steps() in ([2], [4, 6]), outcome.stderr
@@ -120,6 +126,8 @@ def test_a_signal_finishes_the_step_and_saves(run_of, stop):
 
 def test_a_second_interrupt_stops_at_once(run_of):
     run = run_of(steps=8)
-    outcome = run.go(call="fsync", path=run.output / "checkpoint-4", number=1, signal=int(signal.SIGINT), times=2)
+    outcome = run.go(
+        call="fsync", path=run.output / "checkpoint-4", number=1, signal=int(signal.SIGINT), times=2
+    )
     assert outcome.returncode == 128 + signal.SIGINT
     assert run.saved_steps() == [2]

@@ -114,9 +114,10 @@ Extras extras_of(const Api& api, const CompiledTarget& code) {
 class CudaDriver final : public VendorDriver<Api> {
  public:
   CudaDriver(const Api& cuda, int card, std::string name, const CompiledTarget& code)
-      : VendorDriver(cuda, selector_of(cuda, card), std::move(name),
-                     {code.name, code.family, code.wave, attribute_of(cuda, card, Api::multiprocessor_count),
-                      attribute_of(cuda, card, Api::most_shared_bytes), extras_of(cuda, code), code.extras.is_hopper}),
+      : VendorDriver(
+            cuda, selector_of(cuda, card), std::move(name),
+            {code.name, code.family, code.wave, attribute_of(cuda, card, Api::multiprocessor_count),
+             attribute_of(cuda, card, Api::most_shared_bytes), extras_of(cuda, code), code.extras.is_hopper}),
         capability_(capability_of(cuda, card)),
         images_(unpack_images(code)),
         modules_(images_.size()) {}
