@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the smol-cpu workload in hone and in eager PyTorch on more and more cores, and prints a Markdown table."""
+"""Times smol-cpu in hone and in eager PyTorch on more and more cores, and prints a Markdown table."""
 
 import argparse
 import json

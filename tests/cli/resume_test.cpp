@@ -161,8 +161,8 @@ TEST_F(Resume, CheckpointsOfFormat1GoOnAsTheyDidWhenItWasNew) {
     double eval_loss;
   };
   for (const auto& [name, options, eval_loss] :
-       std::vector<Stored>{{"lora", {"--lora_r", "4", "--lora_dropout", "0.2"}, 0.0},
-                           {"full", {"--mode", "full", "--optim", "adamw_8bit"}, 0.0}}) {
+       std::vector<Stored>{{"lora", {"--lora_r", "4", "--lora_dropout", "0.2"}, 3.2693},
+                           {"full", {"--mode", "full", "--optim", "adamw_8bit"}, 2.7835}}) {
     const Words command =
         resumed_elsewhere(source_path("tests/fixtures/checkpoints/format-1") / name) + options;
     EXPECT_NEAR(result_of(command + Words{"--eval_dataset", rows})["eval_loss"], eval_loss, 1e-3) << name;
