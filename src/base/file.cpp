@@ -96,7 +96,7 @@ void MappedFile::release(std::span<const std::byte> range) const {
 
 AtomicFile::AtomicFile(Path path)
     : path_(std::move(path)),
-      partial_(fmt::format("{}.{}.partial", path_.string(), getpid())),
+      partial_(fmt::format("{}.{}.hone.partial", path_.string(), getpid())),
       descriptor_(open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail("{}: cannot be written: {}", path_.string(), last_error());
 }

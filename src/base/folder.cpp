@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view draft_ending = ".partial";
+constexpr std::string_view draft_ending = ".hone.partial";
 
 Path draft_of(const Path& path, std::string_view purpose = "") {
   return fmt::format("{}{}.{}{}", path.string(), purpose, getpid(), draft_ending);

@@ -155,8 +155,8 @@ void CheckpointDraft::write(const Path& folder) const {
   whole.commit();
 }
 
-Checkpoint::Checkpoint(Path folder)
-    : folder_(std::move(folder)), manifest_(Fields::read(folder_ / manifest_file)) {
+Checkpoint::Checkpoint(Path folder, bool is_named)
+    : folder_(std::move(folder)), is_named_(is_named), manifest_(Fields::read(folder_ / manifest_file)) {
   if (manifest_.integer("format", 1, INT64_MAX) > checkpoint_format)
     manifest_.reject("format", fmt::format("hone {} reads up to {}\n  A later hone wrote it.", version(),
                                            checkpoint_format));
@@ -177,7 +177,7 @@ std::optional<Checkpoint> Checkpoint::find(const OutputSettings& settings) {
 
   for (const auto& [step, folder] : std::views::reverse(all)) {
     const std::optional<std::string> damage = damage_in(folder);
-    if (!damage) return Checkpoint(folder);
+    if (!damage) return Checkpoint(folder, folder == named);
     const std::string finding = fmt::format("{}: is damaged: {}", folder.string(), *damage);
     if (step == all.begin()->first)
       refuse(
@@ -190,8 +190,10 @@ std::optional<Checkpoint> Checkpoint::find(const OutputSettings& settings) {
 }
 
 bool Checkpoint::lies_in(const Path& folder) const {
-  std::error_code ignored;
-  return std::filesystem::equivalent(folder_ / "..", folder, ignored);
+  return std::ranges::any_of(checkpoints_in(folder), [&](const auto& entry) {
+    std::error_code ignored;
+    return std::filesystem::equivalent(entry.second, folder_, ignored);
+  });
 }
 
 void Checkpoint::restore(Network& network) const {

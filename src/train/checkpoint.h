@@ -55,15 +55,17 @@ class Checkpoint {
 
   [[nodiscard]] const Path& folder() const { return folder_; }
   [[nodiscard]] const Fields& manifest() const { return manifest_; }
+  [[nodiscard]] bool is_named() const { return is_named_; }  // and not found as a folder's newest
   [[nodiscard]] bool lies_in(const Path& folder) const;
 
   // Gives the network its trained weights and its optimizer's state.
   void restore(Network& network) const;
 
  private:
-  explicit Checkpoint(Path folder);
+  Checkpoint(Path folder, bool is_named);
 
   Path folder_;
+  bool is_named_;
   Fields manifest_;
 };
 

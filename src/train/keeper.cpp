@@ -1,6 +1,7 @@
 #include "train/keeper.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/console.h"
 #include "base/error.h"
@@ -39,6 +40,9 @@ void Keeper::check_room(int64_t checkpoint_bytes, int64_t result_bytes) {
     return static_cast<double>(most_new) * static_cast<double>(checkpoint_bytes) +
            static_cast<double>(result_bytes);
   };
+  if (!saves && checkpoint_bytes > free)
+    console::warn(fmt::format("the disk has no room for the checkpoint of {} that a signal would write",
+                              format_bytes(checkpoint_bytes)));
   if (needed_for(limit_) <= static_cast<double>(free)) return;
 
   const double least = needed_for(settings_.save_total_limit.value_or(1));
@@ -71,10 +75,15 @@ void Keeper::wait() {
   if (writing_.valid()) writing_.get();
 }
 
-// Checkpoints of later steps are damaged or from before a resume, and are replaced as the run gets to them.
-void Keeper::write(int64_t step, const CheckpointDraft& draft) const {
+// Those that the first write finds past the run's start are damaged, or of steps that the user has gone back
+// on.
+void Keeper::write(int64_t step, const CheckpointDraft& draft) {
   std::map<int64_t, Path> earlier = checkpoints_in(settings_.output_dir);
-  earlier.erase(earlier.lower_bound(step), earlier.end());
+  std::vector<Path> abandoned;
+  for (auto old = earlier.lower_bound(std::exchange(has_written_, true) ? step : span_.first);
+       old != earlier.end(); old = earlier.erase(old)) {
+    if (old->first != step) abandoned.push_back(old->second);
+  }
   try {
     draft.write(folder_of(step));
   } catch (const RunError& error) {
@@ -83,6 +92,7 @@ void Keeper::write(int64_t step, const CheckpointDraft& draft) const {
                          : fmt::format("\n  {} is as it was, for --resume_from_checkpoint.",
                                        earlier.rbegin()->second.string()));
   }
+  for (const Path& old : abandoned) remove_folder(old);
   for (; std::ssize(earlier) >= limit_; earlier.erase(earlier.begin()))
     remove_folder(earlier.begin()->second);
 }

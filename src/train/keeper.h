@@ -31,12 +31,13 @@ class Keeper {
 
  private:
   [[nodiscard]] int64_t interval() const;
-  void write(int64_t step, const CheckpointDraft& draft) const;
+  void write(int64_t step, const CheckpointDraft& draft);
 
   const OutputSettings& settings_;
   Span span_;
   bool overlaps_;
   int64_t limit_;
+  bool has_written_ = false;
   std::future<void> writing_;  // its destructor waits
 };
 

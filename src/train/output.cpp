@@ -96,7 +96,11 @@ Contents Output::contents(Network& network, const FileTypes& types, const Histor
   return contents;
 }
 
-void Output::write(const Contents& contents) const {
+void Output::write(Contents contents) const {
+  // The run had ended before, and its model card may have been edited since.
+  if (goes_on_ && is_file(folder_ / state_file) &&
+      read_file(folder_ / state_file) == contents.texts[state_file])
+    contents.texts.erase("README.md");
   try {
     contents.write(folder_);
   } catch (const RunError& error) {

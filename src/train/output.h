@@ -26,7 +26,7 @@ class Output {
   // The result as it stands. `command` is the command line that repeats the run.
   [[nodiscard]] Contents contents(Network& network, const FileTypes& types, const History& history,
                                   const std::string& command) const;
-  void write(const Contents& contents) const;
+  void write(Contents contents) const;
 
  private:
   void check_folder() const;

@@ -51,7 +51,8 @@ class Run {
         device_(device),
         command_(std::move(command)),
         source_(settings.model),
-        output_(settings, source_, checkpoint && checkpoint->lies_in(settings.output.output_dir)),
+        goes_on_(checkpoint && checkpoint->lies_in(folder())),
+        output_(settings, source_, goes_on_),
         data_(source_, settings),
         limits_(settings.device, &device),
         job_(training_job(network_form(source_, settings, limits_, data_.max_length(), true), settings)),
@@ -70,13 +71,13 @@ class Run {
     if (checkpoint) check(*checkpoint);
     start();
     if (checkpoint) restore(*checkpoint);
-    if (!checkpoint || !checkpoint->lies_in(folder())) forget_earlier_run(checkpoint);
   }
 
   TrainResult go() {
     Keeper keeper(settings_.output, {history_.steps_done() + 1, steps_, order_.steps_per_epoch()},
                   device_.is_gpu());
     keeper.check_room(CheckpointDraft(contents(), network_, {}).bytes(), contents().bytes());
+    if (!goes_on_) forget_earlier_run();
     history_.send_events_to(folder() / "runs");
 
     const StopSignals signals;
@@ -121,6 +122,14 @@ class Run {
     if (history_.steps_done() > steps_)
       refuse("{}: is of step {}, past the {} that the options ask for", checkpoint.folder().string(),
              history_.steps_done(), steps_);
+    if (!goes_on_ || !checkpoint.is_named() || settings_.output.overwrite_output_dir) return;
+    const auto [step, newest] = *checkpoints_in(folder()).rbegin();
+    if (step > history_.steps_done()) {
+      refuse(
+          "{}: would be replaced by a run that goes back to step {}\n  Choose another --output_dir, or give "
+          "--overwrite_output_dir.",
+          newest.string(), history_.steps_done());
+    }
   }
 
   void start() {
@@ -155,14 +164,14 @@ class Run {
 
   // Its checkpoints, which --overwrite_output_dir has given up, would be taken for this run's. One that the
   // run reads from must stay.
-  void forget_earlier_run(const std::optional<Checkpoint>& checkpoint) const {
+  void forget_earlier_run() const {
     const std::map<int64_t, Path> earlier = checkpoints_in(folder());
     for (const std::string& input : {settings_.model.model, settings_.model.adapter.value_or("")}) {
       std::error_code ignored;
       const auto is_read = [&](const auto& entry) {
         return std::filesystem::equivalent(entry.second, input, ignored);
       };
-      if (!checkpoint && std::ranges::any_of(earlier, is_read))
+      if (std::ranges::any_of(earlier, is_read))
         refuse(
             "{}: would be removed with the run that --overwrite_output_dir replaces\n  Choose another "
             "--output_dir.",
@@ -223,6 +232,7 @@ class Run {
   Device& device_;
   std::string command_;
   Source source_;
+  bool goes_on_;  // from a checkpoint of the same folder
   Output output_;
   const DataSource data_;
   const Limits limits_;

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "base/system.h"
 #include "commands.h"
 
@@ -110,8 +112,10 @@ TEST(Options, HelpShowsEveryOptionThatWorks) {
   for (const cli::Command& command : cli::commands()) {
     const Outcome outcome = hone({std::string(command.name), "--help"});
     EXPECT_EQ(outcome.status, 0);
+    std::set<std::string_view> met;  // of two options with one name, the first is the command's
     for (const cli::Group& group : command.groups) {
       for (const cli::Option& option : group.options) {
+        if (!met.insert(option.names.front()).second) continue;
         EXPECT_EQ(outcome.out.find(fmt::format("  --{} ", option.names.front())) != std::string::npos,
                   !option.help.empty());
       }

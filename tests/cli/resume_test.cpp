@@ -146,11 +146,43 @@ TEST_F(Resume, CheckpointsAreKeptAsTheOptionsSay) {
   EXPECT_THAT(steps_with({"--save_strategy", "no"}), ElementsAre());
 }
 
-TEST_F(Resume, ADiskWithoutRoomIsFoundBeforeTheFirstStep) {
-  const Outcome outcome = hone(run() + Words{"--mode", "full", "--max_steps", "2000000000", "--save_steps",
-                                             "1", "--save_total_limit", "2000000000"});
+TEST_F(Resume, ADamagedCheckpointDoesNotTakeTheRoomOfASoundOne) {
+  result_of(run() + Words{"--lr_scheduler_type", "constant"});
+  remove(output / "checkpoint-8/checkpoint.json");
+  result_of(resumed() + Words{"--lr_scheduler_type", "constant", "--max_steps", "9", "--save_steps", "9",
+                              "--save_total_limit", "2"});
+  EXPECT_THAT(saved_steps(), ElementsAre(6, 9));
+}
+
+TEST_F(Resume, GoingBackIsAskedForAndDropsTheLaterCheckpoints) {
+  const Words constant{"--lr_scheduler_type", "constant"};
+  result_of(run() + constant);
+  const Words back = resumed() + Words{output / "checkpoint-2", "--max_steps", "3"} + constant;
+  expect_refused(back, {"checkpoint-8", "--overwrite_output_dir"});
+  result_of(back + Words{"--overwrite_output_dir"});
+  EXPECT_THAT(saved_steps(), ElementsAre(2, 3));
+}
+
+TEST_F(Resume, WhatTheUserDidToTheFolderStays) {
+  result_of(run());
+  std::filesystem::rename(output / "checkpoint-8", folder / "far");
+  std::filesystem::create_directory_symlink(folder / "far", output / "checkpoint-8");
+  std::filesystem::copy(output / "checkpoint-2", output / "copy");
+  folder.write("output/README.md", "edited");
+  folder.write("output/notes.1.partial", "mine");
+  expect_refused(resumed() + Words{output / "copy"}, {"already holds"});
+  result_of(resumed());
+  EXPECT_THAT(saved_steps(), ElementsAre(2, 4, 6, 8));
+  EXPECT_EQ(read_file(output / "README.md") + read_file(output / "notes.1.partial"), "editedmine");
+}
+
+TEST_F(Resume, ADiskWithoutRoomIsFoundBeforeAnythingIsRemoved) {
+  result_of(run());
+  const Outcome outcome = hone(run() + Words{"--overwrite_output_dir", "--max_steps", "1000000000",
+                                             "--save_steps", "1", "--save_total_limit", "1000000000"});
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, testing::ContainsRegex("needs .* bytes.* the disk has .* free"));
+  EXPECT_THAT(saved_steps(), ElementsAre(2, 4, 6, 8));
 }
 
 // Those fixtures are never made anew: they stand for what users have stored.

@@ -1,4 +1,4 @@
-"""Runs that are killed, signalled or left with a full disk. HONE_KILLS sets how many random kills there are."""
+"""Runs that are killed, signalled or left with a full disk. HONE_KILLS is the number of random kills."""
 
 import itertools
 import json
@@ -114,13 +114,13 @@ def test_a_full_disk_leaves_the_last_checkpoint_and_says_what_is_needed(run_of, 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
 def test_a_signal_finishes_the_step_and_saves(run_of, stop):
-    run = run_of(steps=400)
+    run = run_of(steps=60)
     unbroken = run.finish()
     outcome = run.go(call="fsync", path=run.output / "checkpoint-4", number=1, signal=int(stop))
     assert outcome.returncode == 128 + stop, outcome.stderr
     result = json.loads(outcome.stdout)
     assert result["stopped_by"] == stop.name
-    assert run.saved_steps() == [result["steps"]] and 4 < result["steps"] < 400
+    assert run.saved_steps() == [result["steps"]] and 4 < result["steps"] < 60
     assert run.finish() == unbroken
 
 
