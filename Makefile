@@ -58,9 +58,10 @@ configure-sanitize:
 	$(configure) -B $(BUILD)/sanitize -DHONE_TESTS=ON -DHONE_SANITIZE=ON
 
 # ASan does not see into simulated kernels, so the longest suites run here for one or two targets alone.
+# That build holds no code for sm_90a, whose kernels two ReachEveryKernel tests list.
 test-sanitize: configure-sanitize
 	cmake --build $(BUILD)/sanitize --parallel $(JOBS)
-	$(ctest) --test-dir $(BUILD)/sanitize -E 'Kernels\.(Products|Attention).*/(gfx942|sm_80)|Kernels\.(Products|Layers|Updates).*/sm_90a'
+	$(ctest) --test-dir $(BUILD)/sanitize -E 'Kernels\.(Products|Attention).*/(gfx942|sm_80)|Kernels\.(Products|Layers|Updates).*/sm_90a|ReachEveryKernel(But|Of)'
 
 fuzz:
 	@$(SETUP) build fuzz python
