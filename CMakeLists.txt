@@ -11,7 +11,7 @@ include(cmake/modules.cmake)
 enable_testing()
 
 # A folder of src/ is one library. It may use only those that its CMakeLists.txt names.
-foreach(folder base formats hub text data graph nn models plan backend train cli)
+foreach(folder base ranks formats hub text data graph nn models plan backend train cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 # A folder may include from those that it names, and from all that they may.
 USES: dict[str, list[str]] = {
     "base": [],
+    "ranks": ["base"],
     "formats": ["base"],
     "hub": ["base"],
     "text": ["base"],
@@ -19,7 +20,7 @@ USES: dict[str, list[str]] = {
     "nn": ["graph"],
     "models": ["nn"],
     "plan": ["graph"],
-    "backend": ["plan"],
+    "backend": ["plan", "ranks"],
     "train": ["hub", "data", "models", "backend"],
     "cli": ["train"],
 }

@@ -9,4 +9,4 @@ add_subdirectory(cpu)
 add_subdirectory(gpu)
 add_subdirectory(doctor)
 
-hone_library(backend USES hone_graph hone_doctor PRIVATE hone_check hone_cpu)
+hone_library(backend USES hone_graph hone_doctor hone_ranks PRIVATE hone_check hone_cpu)

@@ -10,6 +10,8 @@
 
 namespace hone {
 
+class Team;
+
 // A list of bound ops, made ready to run many times. It must not outlive its device.
 class Executable {
  public:
@@ -41,6 +43,10 @@ class Device {
 
   // From now on the kernel of an op depends on its shapes and the card alone, and not on timing or libraries.
   virtual void fix_kernels() {}
+
+  // From now on its collectives are with the team's other ranks, which all call this. Until then it is one
+  // rank alone. Returns the engine's name, for people. Throws InputError if there is none to be had.
+  virtual std::string join(Team& /*team*/) { return ""; }
 
   // How much more could be allocated now, less a margin for what the driver and libraries take later.
   [[nodiscard]] virtual int64_t free_bytes() const = 0;

@@ -8,6 +8,7 @@
 
 #include "graph/ops/activation.h"
 #include "graph/ops/attention.h"
+#include "graph/ops/collective.h"
 #include "graph/ops/dequantize.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/fp8.h"
@@ -23,10 +24,11 @@
 namespace hone {
 
 // A back end that lacks one of these does not compile.
-using Op = std::variant<Accumulate, Activation, ActivationBackward, Add, Attention, AttentionBackward, Await,
-                        ColumnSum, Copy, CrossEntropy, CrossEntropyBackward, Dequantize, Dropout, Fill,
-                        FillNormal, Gather, LowRankBackward, Matmul, Norm, NormBackward, OptimizerStep,
-                        Quantize, Rope, Scatter, SumSquares, Transfer, Transpose, UpdatedMatmul>;
+using Op =
+    std::variant<Accumulate, Activation, ActivationBackward, Add, Attention, AttentionBackward, Await,
+                 AwaitCollective, Collective, ColumnSum, Copy, CrossEntropy, CrossEntropyBackward, Dequantize,
+                 Dropout, Fill, FillNormal, Gather, LowRankBackward, Matmul, Norm, NormBackward,
+                 OptimizerStep, Quantize, Rope, Scatter, SumSquares, Transfer, Transpose, UpdatedMatmul>;
 
 std::string_view name_of(const Op& op);
 

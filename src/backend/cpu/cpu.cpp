@@ -83,6 +83,8 @@ class Cpu : public Device {
   Step step(const UpdatedMatmul& op) { return in_turn(op.parts()); }
   Step step(const LowRankBackward& op) { return in_turn(op.parts()); }
   static Step step(const Quantize& /*op*/) { return nullptr; }
+  static Step step(const Collective& /*op*/) { return nullptr; }
+  static Step step(const AwaitCollective& /*op*/) { return nullptr; }
   static Step step(const Transpose& /*op*/) { return nullptr; }
 
   Step step(const auto& op) {

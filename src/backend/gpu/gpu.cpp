@@ -185,6 +185,8 @@ class GpuDevice final : public Device {
   Work work_of(const LowRankBackward& op) { return joined_work_of(op); }
   Work work_of(const Transfer& op) { return transfers_.work_of(op); }
   Work work_of(const Await& op) { return transfers_.work_of(op); }
+  static Work work_of(const Collective& /*op*/) { return nullptr; }
+  static Work work_of(const AwaitCollective& /*op*/) { return nullptr; }
   Work work_of(const auto& op) { return usual_work_of(op); }
   Work usual_work_of(const auto& op) { return load_all(*driver_, launches(op, driver_->target())); }
 

@@ -78,6 +78,8 @@ void run(const Quantize& op);
 void run(const Transpose& op);
 void run(const Transfer& op);
 void run(const Await& op);
+void run(const AwaitCollective& op);
+void run(const Collective& op);
 
 void run(const Attention& op);
 void run(const AttentionBackward& op);

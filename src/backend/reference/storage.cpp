@@ -49,4 +49,11 @@ void run(const Transfer& op) { std::memcpy(op.to.data, op.from.data, op.from.ext
 
 void run(const Await& /*op*/) {}
 
+// The reference is one rank alone.
+void run(const Collective& op) {
+  if (op.part) std::copy_n(op.part.data, op.part.bytes(), op.whole.data);
+}
+
+void run(const AwaitCollective& /*op*/) {}
+
 }  // namespace hone::reference

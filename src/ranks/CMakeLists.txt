@@ -1,0 +1,1 @@
+hone_library(ranks USES hone_base)
