@@ -24,6 +24,11 @@ constexpr Key draw_long(Key key, unsigned long long counter) {
   return draw(key ^ (static_cast<Key>(counter >> 32) * 0x85ebca6bU), static_cast<Key>(counter));
 }
 
+// The stream that starts at place `count` of this one, and follows it as far as place 2^32.
+constexpr Key skip(Key key, unsigned long long count) {
+  return (key ^ (static_cast<Key>(count >> 32) * 0x85ebca6bU)) + static_cast<Key>(count) * 0x9e3779b9U;
+}
+
 // The stream of one token, at one place in the model, in one step. Its counter is the channel.
 constexpr Key token_key(Key step, Key site, int example, int position) {
   return draw(draw(draw(step, site), static_cast<Key>(example)), static_cast<Key>(position));

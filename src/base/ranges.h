@@ -11,6 +11,16 @@ class Ranges {
   struct Run {
     int64_t begin;
     int64_t end;
+
+    [[nodiscard]] int64_t size() const { return end - begin; }
+
+    // What it has of the `count` integers from `first` on, counted from there.
+    [[nodiscard]] Run within(int64_t first, int64_t count) const {
+      const auto clamped = [&](int64_t at) {
+        return at < first ? 0 : at - first < count ? at - first : count;
+      };
+      return {clamped(begin), clamped(end)};
+    }
   };
 
   void add(Run run);

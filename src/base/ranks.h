@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/ranges.h"
+
 namespace hone {
 
 // One of the processes that share a run, and how many there are.
@@ -9,6 +11,11 @@ struct Ranks {
 
   [[nodiscard]] bool leads() const { return own == 0; }
   [[nodiscard]] bool are_many() const { return count > 1; }
+
+  // This rank's, of things that divide evenly.
+  [[nodiscard]] Ranges::Run part_of(int64_t things) const {
+    return {things / count * own, things / count * (own + 1)};
+  }
 };
 
 }  // namespace hone

@@ -15,7 +15,7 @@ namespace {
 std::vector<Command> make_commands() {
   const std::vector<Group> training{model_options(),  mode_options(),      data_options(), step_options(),
                                     batch_options(),  optimizer_options(), lora_options(), output_options(),
-                                    device_options(), memory_options()};
+                                    device_options(), memory_options(),    scale_options()};
   std::vector<Group> timing = training;
   timing.push_back(bench_options());
   std::vector<Group> planning = training;
@@ -26,7 +26,8 @@ std::vector<Command> make_commands() {
       {"eval",
        "measure the mean loss of a model on a data set",
        "--adapter result --dataset held-out.jsonl",
-       {model_options(), mode_options(), data_options(), batch_options(), device_options(), memory_options()},
+       {model_options(), mode_options(), data_options(), batch_options(), device_options(), memory_options(),
+        scale_options()},
        run_eval},
       {"generate",
        "continue a prompt, or chat",
@@ -45,6 +46,8 @@ std::vector<Command> make_commands() {
        run_inspect},
       {"plan", "say whether and how a training run fits, from the model's config alone",
        "--model meta-llama/Llama-3.1-8B --mode qlora --target gfx1101 --memory 11GiB", planning, run_plan},
+      {"prepare", "download and tokenize for a training run, so that it can run offline",
+       "--model HuggingFaceTB/SmolLM2-135M --dataset rows.jsonl", training, run_prepare},
       {"bench", "time training steps on random weights and tokens",
        "--model HuggingFaceTB/SmolLM2-135M --per_device_train_batch_size 2 --max_seq_length 256", timing,
        run_bench},
@@ -99,6 +102,7 @@ int dispatch(std::span<const std::string> arguments) {
 
   Request request = parse(command, rest);
   request.started = started;
+  request.arguments.assign(arguments.begin(), arguments.end());
   console::set_plain(request.plain);
   if (const auto threads = request.settings.device.threads) set_thread_count(static_cast<int>(*threads));
   return command.run(request);
@@ -111,18 +115,19 @@ const std::vector<Command>& commands() {
   return all;
 }
 
+Failure failure_of(const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return {1, "the host ran out of memory"};
+  return {dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1, error.what()};
+}
+
 int run(std::span<const std::string> arguments) {
   try {
     return dispatch(arguments);
-  } catch (const InputError& error) {
-    console::error(error.what());
-    return 2;
-  } catch (const std::bad_alloc&) {
-    console::error("the host ran out of memory");
   } catch (const std::exception& error) {
-    console::error(error.what());
+    const auto [status, message] = failure_of(error);
+    console::error(message);
+    return status;
   }
-  return 1;
 }
 
 }  // namespace hone::cli

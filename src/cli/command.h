@@ -26,6 +26,12 @@ Request parse(const Command& command, std::span<const std::string> arguments);
 std::string help();
 std::string help(const Command& command);
 
+struct Failure {
+  int status;
+  std::string message;
+};
+Failure failure_of(const std::exception& error);
+
 // The whole program: `arguments` lacks the program's name. Returns the exit status.
 int run(std::span<const std::string> arguments);
 

@@ -95,6 +95,26 @@ SaveStrategy strategy_of(const Given& given) {
              : given.choice<SaveStrategy>({{"steps", steps}, {"epoch", epoch}, {"no", no}});
 }
 
+int gpus_of(const Given& given) {
+  return given.text() == "all" ? ScaleSettings::all_gpus : static_cast<int>(given.integer(1, 256));
+}
+
+std::optional<Shard> shard_of(const Given& given) {
+  using enum Shard;
+  return given.choice<std::optional<Shard>>(
+      {{"auto", std::nullopt}, {"none", none}, {"optimizer", optimizer}, {"full", full}});
+}
+
+// One of Megatron's. A size of 1 asks for nothing.
+Option other_parallelism(std::vector<std::string_view> names, std::string_view kind,
+                         std::string_view value = "N") {
+  return {std::move(names), value, "", [kind, value](Request&, const Given& given) {
+            if (value.empty() ? !given.flag() : given.text() == "1") return;
+            given.reject(fmt::format(
+                "hone has no {} parallelism\n  To divide a model among cards, give --shard full.", kind));
+          }};
+}
+
 Option unimplemented_switch(std::string_view name) {
   return {{name}, "", "", [](Request&, const Given& given) {
             if (given.flag()) given.reject("that is not implemented in this version");
@@ -260,9 +280,20 @@ Group memory_options() {
        DO(request.settings.device.offload = amount_of(given, "all"))}}};
 }
 
+Group scale_options() {
+  return {"Scale", {
+      {{"gpus"}, "N", "start a rank on each of N cards of this node, or on all (one rank, or those of a launcher)",
+       DO(request.settings.scale.gpus = gpus_of(given))},
+      {{"shard"}, "WHAT", "auto, none, optimizer or full: what the ranks divide (auto: the fastest that fits)",
+       DO(request.settings.scale.shard = shard_of(given))},
+      {{"ddp_timeout"}, "SECONDS", "give up when no rank has made progress for so long (600)", SET(scale.ddp_timeout, number(1, 1e7))}}};
+}
+
 Group plan_options() {
   return {"Plan", {
-      {{"target"}, "NAME", "plan for another machine's card, such as gfx1101 or sm_90, or its cpu", SET(device.target, text())}}};
+      {{"target"}, "NAME", "plan for another machine's card, such as gfx1101 or sm_90, or its cpu", SET(device.target, text())},
+      {{"world_size"}, "N", "plan for this many ranks, on all nodes together (--gpus, or 1)",
+       DO(request.settings.scale.world_size = static_cast<int>(given.integer(1, 1 << 16)))}}};
 }
 
 Group generation_options() {
@@ -304,7 +335,13 @@ Group unimplemented_options() {
   return {"", {
       unimplemented_switch("deterministic"), unimplemented("save_strategy", {"no"}),
       unimplemented_switch("fp16"),
-      unimplemented("shard", {"auto", "none"}), unimplemented("gpus", {"1"}), unimplemented("world_size", {"1"})}};
+      unimplemented("shard", {"auto", "none"}), unimplemented("gpus", {"1"}), unimplemented("world_size", {"1"}),
+      other_parallelism({"tensor_model_parallel_size", "tensor_parallel_size", "tp_size"}, "tensor"),
+      other_parallelism({"pipeline_model_parallel_size", "pipeline_parallel_size"}, "pipeline"),
+      other_parallelism({"virtual_pipeline_model_parallel_size", "num_layers_per_virtual_pipeline_stage"}, "pipeline"),
+      other_parallelism({"context_parallel_size"}, "context"),
+      other_parallelism({"expert_model_parallel_size", "expert_tensor_parallel_size"}, "expert"),
+      other_parallelism({"sequence_parallel"}, "sequence", "")}};
 }
 // clang-format on
 

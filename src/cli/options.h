@@ -19,6 +19,7 @@ Group output_options();
 Group device_options();
 Group report_options();
 Group memory_options();
+Group scale_options();
 Group plan_options();
 Group generation_options();
 Group bench_options();

@@ -138,9 +138,11 @@ Request parse(const Command& command, std::span<const std::string> arguments) {
   Request request{.command_line = fmt::format("hone {}", command.name)};
   for (const auto& [option, given] : entries) {
     option->apply(request, given);
+    std::string value;
+    for (const std::string& word : given.words) value += " " + shell_word(word);
+    request.given[std::string(option->names.front())] = value.empty() ? "true" : value.substr(1);
     if (option->names.front() == "resume_from_checkpoint") continue;  // it is the same run without
-    request.command_line += fmt::format(" --{}", option->names.front());
-    for (const std::string& word : given.words) request.command_line += " " + shell_word(word);
+    request.command_line += fmt::format(" --{}{}", option->names.front(), value);
   }
   return request;
 }

@@ -31,11 +31,15 @@ std::string breakdown_line(std::string_view place, const Breakdown& bytes) {
 int run_plan(const Request& request) {
   const PlanResult result = plan_training(request.settings);
   const Footprint& footprint = result.plan.footprint;
+  const auto [ranks, shard] = result.plan.sharding;
   const std::string summary = result.plan.describe();
   Json json{{"fits", !result.shortfall},
             {"device_bytes", footprint.bytes(Home::device)},
             {"host_bytes", footprint.bytes(Home::host)},
             {"disk_bytes", footprint.bytes(Home::disk)},
+            {"world_size", ranks.count},
+            {"shard", name_of(shard)},
+            {"sent_bytes", footprint.sent_bytes},
             {"margin_bytes", result.margins[Home::device]},
             {"host_margin_bytes", result.margins[Home::host]},
             {"parameters", result.parameters},
@@ -45,13 +49,17 @@ int run_plan(const Request& request) {
             {"plan", summary}};
   if (result.shortfall) json["remedies"] = result.shortfall->remedies;
 
-  std::string text = fmt::format("the run {} on {}: training {} of {} parameters in {}\n{}{}",
-                                 result.shortfall ? "does not fit" : "fits", result.machine,
-                                 format_count(result.trainable_parameters), format_count(result.parameters),
-                                 name_of(result.precision), result.shortfall ? "the leanest " : "", summary);
+  std::string text = fmt::format(
+      "the run {} on {}: training {} of {} parameters in {}\n{}{}",
+      result.shortfall ? "does not fit" : "fits",
+      ranks.are_many() ? fmt::format("{} ranks of {}", ranks.count, result.machine) : result.machine,
+      format_count(result.trainable_parameters), format_count(result.parameters), name_of(result.precision),
+      result.shortfall ? "the leanest " : "", summary);
   text += breakdown_line("on the device", footprint.kinds[Home::device]);
   text += breakdown_line("on the host", footprint.kinds[Home::host]);
   text += breakdown_line("on disk", footprint.kinds[Home::disk]);
+  if (ranks.are_many())
+    text += fmt::format("\neach rank sends {} a step", format_bytes(footprint.sent_bytes));
   if (result.margins[Home::device] > 0)
     text += fmt::format("\nthe driver and its libraries take up to {} more of the card",
                         format_bytes(result.margins[Home::device]));

@@ -11,6 +11,7 @@
 #include "base/signals.h"
 #include "base/units.h"
 #include "cli/inspection.h"
+#include "cli/on_ranks.h"
 #include "train/commands.h"
 #include "train/report.h"
 
@@ -60,20 +61,7 @@ std::string profile_table(const Profile& profile, const Ceilings& ceilings) {
   return text;
 }
 
-}  // namespace
-
-void put(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    fail("standard output cannot be written");
-  }
-}
-
-void report(const Request& request, const Json& json, const std::string& text) {
-  put((request.json ? json_line(json) : text) + "\n");
-}
-
-int run_train(const Request& request) {
-  const TrainResult result = train(request.settings, *device_of(request), request.command_line);
+void report_training(const Request& request, const TrainResult& result) {
   const std::string& folder = request.settings.output.output_dir;
   Json json{{"steps", result.steps},
             {"skipped_steps", result.skipped_steps},
@@ -89,29 +77,98 @@ int run_train(const Request& request) {
     text += fmt::format(", held-out loss {:.3f}", *result.eval_loss);
   }
   if (result.skipped_steps > 0) text += fmt::format(", {} skipped", count_of(result.skipped_steps, "step"));
-  if (result.signal == 0) {
-    report(request, json, fmt::format("{}; the result is in {}", text, folder));
-    return 0;
-  }
+  if (result.signal == 0) return report(request, json, fmt::format("{}; the result is in {}", text, folder));
   json.update({{"stopped_by", name_of_signal(result.signal)}, {"checkpoint", result.checkpoint.string()}});
   report(request, json,
          fmt::format(
              "{}; stopped by {}, and saved {}\n  The same command with --resume_from_checkpoint goes on.",
              text, name_of_signal(result.signal), result.checkpoint.string()));
-  return 128 + result.signal;
+}
+
+void report_evaluation(const Request& request, const EvalResult& result) {
+  const auto [loss, tokens, rows] = result;
+  report(request, {{"loss", loss}, {"perplexity", std::exp(loss)}, {"tokens", tokens}, {"rows", rows}},
+         fmt::format("loss {:.4f}, perplexity {:.2f}, on {} in {}", loss, std::exp(loss),
+                     count_of(tokens, "target token"), count_of(rows, "row")));
+}
+
+void report_timing(const Request& request, const BenchResult& result, const Device& device, Ranks ranks) {
+  Json json{{"device", device.name()},
+            {"world_size", ranks.count},
+            {"tokens_per_s", result.tokens_per_s},
+            {"tflops", result.tflops},
+            {"step_s", result.step_s},
+            {"steps", result.steps},
+            {"first_step_s", result.first_step_s},
+            {"loss", result.loss},
+            {"grad_norm", result.grad_norm},
+            {"device_bytes", result.device_bytes},
+            {"host_bytes", result.host_bytes},
+            {"sent_bytes", result.sent_bytes}};
+  for (const auto& [name, op] : result.profile) {
+    json["profile"][name] = {{"calls", op.calls},
+                             {"seconds", op.seconds},
+                             {"flops", op.flops},
+                             {"bytes", op.bytes},
+                             {"floor_seconds", floor_of(op, result.ceilings)}};
+  }
+  report(request, json,
+         fmt::format("{} tokens/s, {:.3g} TFLOP/s, {}{}, {:.4g} ms a step (the median of {}), the first step "
+                     "done after {:.1f} s{}",
+                     format_count(std::llround(result.tokens_per_s)), result.tflops,
+                     format_bytes(result.device_bytes),
+                     ranks.are_many() ? fmt::format(" on each of {} ranks", ranks.count) : "",
+                     1e3 * result.step_s, format_count(result.steps), result.first_step_s,
+                     request.profile ? profile_table(result.profile, result.ceilings) : ""));
+}
+
+}  // namespace
+
+void put(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    fail("standard output cannot be written");
+  }
+}
+
+void report(const Request& request, const Json& json, const std::string& text) {
+  put((request.json ? json_line(json) : text) + "\n");
+}
+
+int run_train(const Request& request) {
+  return on_ranks(request, [&](Device& device, Team& team) {
+    const TrainResult result = train(request.settings, device, team, request.command_line);
+    if (team.leads()) report_training(request, result);
+    return result.signal == 0 ? 0 : 128 + result.signal;
+  });
+}
+
+int run_eval(const Request& request) {
+  return on_ranks(request, [&](Device& device, Team& team) {
+    const EvalResult result = evaluate(request.settings, device, team);
+    if (team.leads()) report_evaluation(request, result);
+    return 0;
+  });
+}
+
+int run_bench(const Request& request) {
+  return on_ranks(request, [&](Device& device, Team& team) {
+    const BenchResult result = bench(request.settings, device, team, request.started, request.profile);
+    if (team.leads()) report_timing(request, result, device, team.ranks());
+    return 0;
+  });
+}
+
+int run_prepare(const Request& request) {
+  const int64_t windows = prepare(request.settings);
+  report(request, {{"windows", windows}},
+         "the model and the data are ready\n  With the same caches and HF_HUB_OFFLINE=1, hone train needs no "
+         "network.");
+  return 0;
 }
 
 int run_report(const Request& request) {
   const std::string page = write_report(request.settings.output.output_dir);
   report(request, {{"report", page}}, "the report is " + page);
-  return 0;
-}
-
-int run_eval(const Request& request) {
-  const auto [loss, tokens, rows] = evaluate(request.settings, *device_of(request));
-  report(request, {{"loss", loss}, {"perplexity", std::exp(loss)}, {"tokens", tokens}, {"rows", rows}},
-         fmt::format("loss {:.4f}, perplexity {:.2f}, on {} in {}", loss, std::exp(loss),
-                     count_of(tokens, "target token"), count_of(rows, "row")));
   return 0;
 }
 
@@ -134,36 +191,6 @@ int run_generate(const Request& request) {
 
 int run_inspect(const Request& request) {
   show(inspect(request.settings), request, put);
-  return 0;
-}
-
-int run_bench(const Request& request) {
-  const auto device = device_of(request);
-  const BenchResult result = bench(request.settings, *device, request.started, request.profile);
-  Json json{{"device", device->name()},
-            {"tokens_per_s", result.tokens_per_s},
-            {"tflops", result.tflops},
-            {"step_s", result.step_s},
-            {"steps", result.steps},
-            {"first_step_s", result.first_step_s},
-            {"loss", result.loss},
-            {"grad_norm", result.grad_norm},
-            {"device_bytes", result.device_bytes},
-            {"host_bytes", result.host_bytes}};
-  for (const auto& [name, op] : result.profile) {
-    json["profile"][name] = {{"calls", op.calls},
-                             {"seconds", op.seconds},
-                             {"flops", op.flops},
-                             {"bytes", op.bytes},
-                             {"floor_seconds", floor_of(op, result.ceilings)}};
-  }
-  report(request, json,
-         fmt::format("{} tokens/s, {:.3g} TFLOP/s, {}, {:.4g} ms a step (the median of {}), the first step "
-                     "done after {:.1f} s{}",
-                     format_count(std::llround(result.tokens_per_s)), result.tflops,
-                     format_bytes(result.device_bytes), 1e3 * result.step_s, format_count(result.steps),
-                     result.first_step_s,
-                     request.profile ? profile_table(result.profile, result.ceilings) : ""));
   return 0;
 }
 

@@ -11,6 +11,7 @@ int run_eval(const Request& request);
 int run_generate(const Request& request);
 int run_inspect(const Request& request);
 int run_bench(const Request& request);
+int run_prepare(const Request& request);
 int run_report(const Request& request);
 
 // In export.cpp.

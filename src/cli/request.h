@@ -1,8 +1,10 @@
 // All that a command line asks for.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "train/export.h"
 #include "train/settings.h"
@@ -21,7 +23,9 @@ struct Request {
   std::string filter;
   std::optional<std::string> sysroot;
 
-  std::string command_line;  // the same request, with any --config file spelt out
+  std::string command_line;                  // the same request, with any --config file spelt out
+  std::map<std::string, std::string> given;  // its options, by their usual names
+  std::vector<std::string> arguments;        // as they were typed
   double started = 0;
 };
 

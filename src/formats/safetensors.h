@@ -13,6 +13,7 @@
 
 #include "base/dtype.h"
 #include "base/file.h"
+#include "base/ranks.h"
 
 namespace hone {
 
@@ -69,8 +70,18 @@ void write_safetensors(const Path& file, std::vector<TensorToWrite> tensors, con
 // Whether write_model would replace or remove a file of this name.
 bool is_weight_file(std::string name);
 
+// Processes that write one model together, to storage that they share.
+struct Writers {
+  Ranks ranks;
+  std::function<void()> meet = [] {};  // returns when all have called it
+};
+
+constexpr int64_t usual_shard_bytes = 5'000'000'000;
+
 // Writes one file or, as transformers does, shards and their index. Weights that were in the folder stay
-// whole until all the new ones have been written.
-void write_model(const Path& folder, std::vector<TensorToWrite> tensors, int64_t shard_bytes = 5'000'000'000);
+// whole until all the new ones have been written. Several writers take the shards in turn, and the first
+// returns last.
+void write_model(const Path& folder, std::vector<TensorToWrite> tensors,
+                 int64_t shard_bytes = usual_shard_bytes, const Writers& writers = {});
 
 }  // namespace hone

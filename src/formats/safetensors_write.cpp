@@ -139,7 +139,8 @@ void write_safetensors(const Path& file, std::vector<TensorToWrite> tensors, con
   StagedFile(file, std::move(tensors), more).commit();
 }
 
-void write_model(const Path& folder, std::vector<TensorToWrite> tensors, int64_t shard_bytes) {
+void write_model(const Path& folder, std::vector<TensorToWrite> tensors, int64_t shard_bytes,
+                 const Writers& writers) {
   expect_distinct_names(tensors);
   make_folder(folder);
   const std::vector<Shard> shards = split(std::move(tensors), shard_bytes);
@@ -149,10 +150,14 @@ void write_model(const Path& folder, std::vector<TensorToWrite> tensors, int64_t
   std::deque<StagedFile> files;
   for (size_t i = 0; i < shards.size(); ++i) {
     const std::string name = shard_name(i, shards.size());
-    files.emplace_back(folder / name, shards[i]);
+    if (static_cast<int>(i) % writers.ranks.count == writers.ranks.own)
+      files.emplace_back(folder / name, shards[i]);
     names.insert(name);
   }
+  writers.meet();
   for (StagedFile& file : files) file.commit();
+  writers.meet();
+  if (!writers.ranks.leads()) return;
   if (shards.size() > 1) {
     write_file(folder / weight_index_file, index_of(shards));
     names.insert(weight_index_file);

@@ -14,9 +14,13 @@ struct Hardware {
 
   [[nodiscard]] double seconds_of(const Op& op) const;
 
+  // What a rank can send in a second. More than eight are taken to be on several nodes.
+  [[nodiscard]] double send_rate(int ranks) const;
+
   bool is_gpu;
   double bf16_flops, f32_flops;  // a second
   double memory_rate, bus_rate;  // bytes a second
+  double link_rate;              // from one of a node to the others
   double attention_share = 0.4;  // of the rate of products
   static constexpr double disk_rate = 2e9;
 };

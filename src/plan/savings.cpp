@@ -13,12 +13,13 @@ bool is_in_share(int index, double share, int count) {
   return ceil_div((index + 1) * chosen, count) > ceil_div(index * chosen, count);
 }
 
-void apply_savings(Graph& graph, const Savings& savings, const StateLayout& state) {
+void apply_savings(Graph& graph, const Savings& savings, const StateLayout& state, const Summing& summing) {
   recompute(graph, savings.recompute);
   slice_tokens(graph, savings.slice);
   narrow_products(graph);
   join_low_rank_products(graph);
   unpack_weights(graph);
+  add_collectives(graph, state, summing);
   add_transfers(graph, savings, state);
 }
 

@@ -30,9 +30,16 @@ struct Savings {
 int count_of_share(double share, int count);
 bool is_in_share(int index, double share, int count);
 
-// Runs the four below in their order, with those of products.h in the middle. `state` says where named
+// How a program sums gradients over the ranks.
+struct Summing {
+  bool is_due = true;   // for those that are not divided, which can wait for a step's last micro-batch
+  Tensor rounding_key;  // optional: add to a divided bf16 gradient stochastically
+};
+
+// Runs the five below in their order, with those of products.h in the middle. `state` says where named
 // buffers lie.
-void apply_savings(Graph& graph, const Savings& savings, const StateLayout& state);
+void apply_savings(Graph& graph, const Savings& savings, const StateLayout& state,
+                   const Summing& summing = {});
 
 // Backward ops read copies of the dropped activations, each made just before its first use.
 void recompute(Graph& graph, double level);
@@ -43,6 +50,11 @@ void slice_tokens(Graph& graph, int64_t most_tokens);
 
 // Each op that reads a packed weight gets a copy in the weight's own type, made just before it.
 void unpack_weights(Graph& graph);
+
+// Weights that are divided among the ranks are gathered a layer ahead of their use. A row of gradients is
+// summed over the ranks behind the last op that adds to it: in place, or if it is divided, from a temporary
+// into each rank's part.
+void add_collectives(Graph& graph, const StateLayout& state, const Summing& summing);
 
 // State that is not on the device is fetched for each segment that uses it, and sent back if it changed.
 // An embedding on the host is read where it lies.

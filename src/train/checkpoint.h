@@ -5,9 +5,8 @@
 #include <optional>
 
 #include "base/fields.h"
-#include "train/contents.h"
-#include "train/network.h"
 #include "train/settings.h"
+#include "train/snapshot.h"
 
 namespace hone {
 
@@ -19,30 +18,24 @@ std::optional<int64_t> step_of_checkpoint(std::string_view name);
 // Those of a folder, by their steps.
 std::map<int64_t, Path> checkpoints_in(const Path& folder);
 
-// One to be written.
+// One to be written, by all ranks of a team.
 class CheckpointDraft {
  public:
   // `progress` is a JSON object, whose fields go into the manifest.
-  CheckpointDraft(Contents result, Network& network, Json progress);
+  CheckpointDraft(Contents result, Network& network, Team& writers, Json progress);
 
   [[nodiscard]] int64_t bytes() const;
+  [[nodiscard]] int64_t passing_bytes() const { return snapshot_.passing_bytes(); }
+  [[nodiscard]] int64_t bytes_on_a_node() const { return snapshot_.bytes_on_a_node(); }
 
   // After this it reads nothing from the network.
-  void detach();
+  void detach() { snapshot_.detach(); }
 
   // The folder appears whole or not at all. Throws RunError.
   void write(const Path& folder) const;
 
  private:
-  // A part of the state, and the tensor of the result or of `state_` that holds it.
-  struct Holding {
-    std::string role, parameter, tensor;
-    bool is_in_result;
-  };
-
-  Contents result_;
-  std::vector<SavedTensor> state_;
-  std::vector<Holding> holdings_;
+  Snapshot snapshot_;
   std::shared_ptr<const Json> progress_;
 };
 
@@ -50,8 +43,8 @@ class CheckpointDraft {
 class Checkpoint {
  public:
   // That of --resume_from_checkpoint, if there is any to go on from. Damaged ones are named and passed over,
-  // unless there is no other: then it throws InputError.
-  static std::optional<Checkpoint> find(const OutputSettings& settings);
+  // unless there is no other: then it throws InputError. The ranks share the checking.
+  static std::optional<Checkpoint> find(const OutputSettings& settings, Team& team);
 
   [[nodiscard]] const Path& folder() const { return folder_; }
   [[nodiscard]] const Fields& manifest() const { return manifest_; }

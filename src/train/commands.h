@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "ranks/team.h"
 #include "train/ceilings.h"
 #include "train/datasets.h"
 #include "train/plan.h"
@@ -24,8 +25,9 @@ struct TrainResult {
   Path checkpoint;  // and what it then saved
 };
 
-// `command` goes into the model card.
-TrainResult train(const Settings& settings, Device& device, const std::string& command);
+// The commands that take a team are called by all its ranks, whose devices have joined. `command` goes into
+// the model card.
+TrainResult train(const Settings& settings, Device& device, Team& team, const std::string& command);
 
 struct PlanResult {
   std::string machine;  // the device's name, or the target
@@ -46,13 +48,14 @@ struct EvalResult {
   int64_t rows = 0;
 };
 
-EvalResult evaluate(const Settings& settings, Device& device);
+EvalResult evaluate(const Settings& settings, Device& device, Team& team);
 
 struct BenchResult {
-  int64_t steps = 0;  // that were timed
-  double step_s = 0;  // their median
-  double tokens_per_s = 0;
-  double tflops = 0;
+  int64_t steps = 0;        // that were timed
+  double step_s = 0;        // their median
+  double tokens_per_s = 0;  // of all ranks
+  double tflops = 0;        // of this one
+  int64_t sent_bytes = 0;   // by this one, in a step
   double first_step_s = 0;  // from the start of the command
   double loss = 0;
   double grad_norm = 0;
@@ -63,7 +66,7 @@ struct BenchResult {
 };
 
 // `started` is the time at which the command began.
-BenchResult bench(const Settings& settings, Device& device, double started, bool profile);
+BenchResult bench(const Settings& settings, Device& device, Team& team, double started, bool profile);
 
 struct Generation {
   std::string text;
@@ -88,5 +91,8 @@ struct Inspection {
 };
 
 Inspection inspect(const Settings& settings);
+
+// Fetches and tokenizes all that `train` would. Returns the windows that it would train on.
+int64_t prepare(const Settings& settings);
 
 }  // namespace hone

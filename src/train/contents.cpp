@@ -6,11 +6,14 @@
 
 #include "base/error.h"
 #include "base/folder.h"
+#include "base/threads.h"
 #include "base/units.h"
 #include "train/adapter.h"
 
 namespace hone {
 namespace {
+
+constexpr int64_t piece_bytes = 16 << 20;  // on the host at one time
 
 // In f32 and in bf16 alike, the exponent is in an element's upper 16 bits.
 bool is_finite(std::span<const std::byte> values, DType type) {
@@ -32,21 +35,58 @@ int64_t SavedTensor::bytes() const {
 }
 
 SavedTensor saved_as(std::string name, Engine& engine, const StatePart& part) {
-  return {std::move(name), part.dtype, part.shape, [&engine, part](const Parameters::Sink& sink) {
-            constexpr int64_t most = 16 << 20;
-            std::vector<std::byte> piece;
-            for (int64_t done = 0; done < part.bytes(); done += most) {
-              piece.resize(std::min(most, part.bytes() - done));
-              engine.read_bytes(part.buffer, piece, part.offset + done);
-              if (!is_finite(piece, part.dtype)) {
-                fail(
-                    "the {} of {} are not finite, so nothing was saved\n  The run has diverged. Lower "
-                    "--learning_rate.",
-                    part.role, part.parameter);
-              }
-              sink(piece);
-            }
-          }};
+  SavedTensor whole = saved_as(std::move(name), engine, part, {0, part.bytes()});
+  whole.shape = part.shape;
+  return whole;
+}
+
+SavedTensor saved_as(std::string name, Engine& engine, const StatePart& part, Ranges::Run run) {
+  const auto read = [&engine, part, run](const SavedTensor::Sink& sink) {
+    std::vector<std::byte> piece;
+    for (int64_t at = run.begin; at < run.end; at += piece_bytes) {
+      piece.resize(std::min(piece_bytes, run.end - at));
+      engine.read_bytes(part.buffer, piece, part.offset + at);
+      if (!is_finite(piece, part.dtype)) {
+        fail(
+            "the {} of {} are not finite, so nothing was saved\n  The run has diverged. Lower "
+            "--learning_rate.",
+            part.role, part.parameter);
+      }
+      sink(piece);
+    }
+  };
+  return {std::move(name), part.dtype, {run.size() / size_of(part.dtype)}, read};
+}
+
+// Training moves most weights by less than the spacing of 16 bits, so rounding to nearest would undo it.
+SavedTensor converted(SavedTensor kept, DType type, const std::string& parameter) {
+  if (kept.dtype == type) return kept;
+  kept.read = [read = std::move(kept.read), from = kept.dtype, type,
+               parameter](const SavedTensor::Sink& sink) {
+    const random::Key key = random::key_of(parameter);
+    int64_t first = 0;
+    std::vector<float> values;
+    std::vector<uint16_t> halves;
+    read([&](std::span<const std::byte> piece) {
+      values.resize(piece.size() / size_of(from));
+      convert(piece.data(), from, values.data(), DType::f32, std::ssize(values));
+      if (type == DType::f32) return sink(std::as_bytes(std::span(values)));
+      halves.resize(values.size());
+      parallel_for(std::ssize(values), 1 << 16, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i)
+          halves[i] = narrow_stochastically(values[i], type, random::draw_long(key, first + i));
+        convert(&halves[begin], type, &values[begin], DType::f32, end - begin);
+      });
+      if (!is_finite(std::as_bytes(std::span(values)), DType::f32)) {
+        fail("{} is not finite as {}, so nothing was saved\n  The run has diverged. Lower --learning_rate.",
+             parameter, name_of(type));
+      }
+      first += std::ssize(values);
+      sink(std::as_bytes(std::span(halves)));
+    });
+  };
+  kept.dtype = type;
+  return kept;
 }
 
 void detach(std::vector<SavedTensor>& tensors) {
@@ -55,7 +95,7 @@ void detach(std::vector<SavedTensor>& tensors) {
     copy->reserve(tensor.bytes());
     tensor.read(
         [&](std::span<const std::byte> piece) { copy->insert(copy->end(), piece.begin(), piece.end()); });
-    tensor.read = [copy](const Parameters::Sink& sink) { sink(*copy); };
+    tensor.read = [copy](const SavedTensor::Sink& sink) { sink(*copy); };
   }
 }
 
@@ -80,17 +120,17 @@ std::string advice_on_room(const std::exception& error, std::string_view what, i
 int64_t Contents::bytes() const {
   constexpr int64_t beside_a_tensor = 1024, beside_a_file = 8192;
   int64_t total = companions != nullptr ? companions->bytes() + 8 * beside_a_file : 0;
-  for (const SavedTensor& tensor : weights) total += tensor.bytes() + beside_a_tensor;
+  for (const auto& [name, dtype, part] : weights)
+    total += part.bytes() / size_of(part.dtype) * size_of(dtype) + beside_a_tensor;
   for (const auto& [name, text] : texts) total += std::ssize(text) + beside_a_file;
   return total;
 }
 
-void Contents::write(const Path& folder) const {
-  if (is_adapter) {
-    write_safetensors(folder / adapter_weights_file, to_write(weights), metadata);
-  } else {
-    write_model(folder, to_write(weights));
-  }
+void Contents::write(const Path& folder, const std::vector<SavedTensor>& tensors,
+                     const Writers& writers) const {
+  if (!is_adapter) write_model(folder, to_write(tensors), usual_shard_bytes, writers);
+  if (!writers.ranks.leads()) return;
+  if (is_adapter) write_safetensors(folder / adapter_weights_file, to_write(tensors), metadata);
   for (const auto& [name, text] : texts) write_file(folder / name, text);
   if (companions != nullptr) companions->write(folder);
 }

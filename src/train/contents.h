@@ -10,16 +10,22 @@
 namespace hone {
 
 struct SavedTensor {
+  using Sink = std::function<void(std::span<const std::byte>)>;  // takes the values piece by piece
+
   std::string name;
   DType dtype;
   std::vector<int64_t> shape;
-  std::function<void(const Parameters::Sink&)> read;  // from the device, or from a copy
+  std::function<void(const Sink&)> read;  // from the device, from a copy or from files
 
   [[nodiscard]] int64_t bytes() const;
 };
 
-// A part of the state as it is kept. Reading it throws RunError if it is not finite.
+// A part of the state as it is kept, or a run of its bytes. Reading it throws RunError if it is not finite.
 SavedTensor saved_as(std::string name, Engine& engine, const StatePart& part);
+SavedTensor saved_as(std::string name, Engine& engine, const StatePart& part, Ranges::Run run);
+
+// The values of a parameter in another type. Reading them throws RunError if they are not finite in it.
+SavedTensor converted(SavedTensor kept, DType type, const std::string& parameter);
 
 // Gives each a copy on the host, so that it can be written while training goes on.
 void detach(std::vector<SavedTensor>& tensors);
@@ -31,15 +37,24 @@ std::vector<TensorToWrite> to_write(const std::vector<SavedTensor>& tensors);
 std::string advice_on_room(const std::exception& error, std::string_view what, int64_t bytes,
                            const Path& folder);
 
+// A trained parameter in a result.
+struct SavedWeight {
+  std::string name;
+  DType dtype;
+  StatePart part;
+};
+
 struct Contents {
-  std::vector<SavedTensor> weights;
+  std::vector<SavedWeight> weights;
   bool is_adapter = false;
   Metadata metadata;                         // of an adapter
   std::map<std::string, std::string> texts;  // by file name
   const CompanionFiles* companions = nullptr;
 
+  // `tensors` are the weights. The first writer has the last files to write.
+  void write(const Path& folder, const std::vector<SavedTensor>& tensors, const Writers& writers) const;
+
   [[nodiscard]] int64_t bytes() const;  // a little more than it takes on disk
-  void write(const Path& folder) const;
 };
 
 }  // namespace hone

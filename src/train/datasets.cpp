@@ -155,6 +155,13 @@ Datasets DataSource::load() const {
   return datasets;
 }
 
+Datasets DataSource::load_and_introduce() const {
+  Datasets datasets = load();
+  introduce(datasets.training, "training");
+  if (datasets.held_out) introduce(*datasets.held_out, "held-out");
+  return datasets;
+}
+
 Dataset DataSource::load_for_evaluation() const {
   const DataSettings& data = settings_.data;
   if (!data.eval_dataset.empty()) return dataset_of(store_of(data.eval_dataset));

@@ -25,6 +25,9 @@ class DataSource {
 
   [[nodiscard]] Datasets load() const;
 
+  // With the summary of each, as training starts.
+  [[nodiscard]] Datasets load_and_introduce() const;
+
   // The held-out rows if there are any, and else all.
   [[nodiscard]] Dataset load_for_evaluation() const;
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/progress.h"
 #include "base/threads.h"
 
 namespace hone {
@@ -21,18 +22,28 @@ std::string label_of(const Op& op) {
   return std::string(name_of(op));
 }
 
+int64_t sent_by(const std::vector<Op>& ops, Ranks ranks) {
+  int64_t bytes = 0;
+  for (const Op& op : ops) {
+    if (const auto* collective = std::get_if<Collective>(&op)) bytes += collective->sent_bytes(ranks.count);
+  }
+  return bytes;
+}
+
 }  // namespace
 
-void Engine::reserve(Graph& graph) {
+void Engine::reserve(Graph& graph, int64_t runs_in_a_step) {
   expect(device_ == nullptr, "memory to be reserved before it is allocated");
   layout_.add_missing(graph);
+  for (const Segment& segment : graph.segments)
+    sent_in_a_step_ += runs_in_a_step * sent_by(segment.ops, layout_.ranks());
   const Program program(graph, layout_);
   for (const Home home : {Home::device, Home::host})
     scratch_bytes_[home] = std::max(scratch_bytes_[home], program.scratch_bytes()[home]);
 }
 
 Footprint Engine::footprint() const {
-  Footprint footprint{layout_.breakdown()};
+  Footprint footprint{layout_.breakdown(), sent_in_a_step_};
   for (const Home home : {Home::device, Home::host})
     footprint.kinds[home][Kind::activations] += scratch_bytes_[home];
   return footprint;
@@ -64,6 +75,7 @@ std::optional<Runnable> Engine::try_load(Graph& graph) {
     part.ops = program.bind(segment, starts);
     if (!part.ops.empty()) part.executable = device_->prepare(part.ops);
     for (const Op& op : part.ops) part.flops += flops_of(op);
+    part.sent_bytes = sent_by(part.ops, layout_.ranks());
   }
   return runnable;
 }
@@ -77,7 +89,9 @@ Runnable Engine::load(Graph& graph) {
 void Engine::run(const Runnable& program, size_t segment) {
   const Runnable::Part& part = program.segments.at(segment);
   if (part.ops.empty()) return;
+  progress::note();
   flops += part.flops;
+  sent_bytes += part.sent_bytes;
   if (!profile) {
     part.executable->run();
     return;
@@ -93,12 +107,20 @@ void Engine::run(const Runnable& program, size_t segment) {
 
 std::byte* Engine::address(const std::string& name, int64_t offset, size_t bytes) {
   const StateLayout::Slot& slot = layout_.at(name);
-  expect(device_ != nullptr && offset >= 0 && offset + static_cast<int64_t>(bytes) <= slot.bytes,
-         "a transfer inside its state");
-  return memory_[slot.home].get() + slot.offset + offset;
+  expect(device_ != nullptr && offset >= slot.held.begin &&
+             offset + static_cast<int64_t>(bytes) <= slot.held.end,
+         "a transfer inside what this rank holds");
+  progress::note();
+  return memory_[slot.home].get() + (slot.offset + offset);
 }
 
 void Engine::write_bytes(const std::string& name, std::span<const std::byte> bytes, int64_t offset) {
+  if (const StateLayout::Slot& slot = layout_.at(name); slot.is_divided) {
+    const Ranges::Run held = slot.held.within(offset, std::ssize(bytes));
+    if (held.size() == 0) return;
+    bytes = bytes.subspan(held.begin, held.size());
+    offset += held.begin;
+  }
   std::byte* const start = address(name, offset, bytes.size());
   const Home home = layout_.home_of(name);
   if (home == Home::device) return device_->write(start, bytes);

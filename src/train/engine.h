@@ -32,12 +32,14 @@ struct Runnable {
     std::vector<Op> ops;
     std::unique_ptr<Executable> executable;
     double flops = 0;
+    int64_t sent_bytes = 0;
   };
   std::vector<Part> segments;
 };
 
 struct Footprint {
   ByHome<Breakdown> kinds{};
+  int64_t sent_bytes = 0;  // to other ranks, in a step
 
   [[nodiscard]] int64_t bytes(Home home) const { return total_of(kinds[home]); }
 };
@@ -45,9 +47,11 @@ struct Footprint {
 // Reserving or loading a graph uses it up.
 class Engine {
  public:
+  explicit Engine(Ranks ranks = {}) : layout_(ranks) {}
+
   StateLayout& layout() { return layout_; }
 
-  void reserve(Graph& graph);
+  void reserve(Graph& graph, int64_t runs_in_a_step = 0);
   [[nodiscard]] Footprint footprint() const;
 
   // `disk_folder` is needed only if some state is on disk.
@@ -58,7 +62,8 @@ class Engine {
   Runnable load(Graph& graph);
   void run(const Runnable& program, size_t segment = 0);
 
-  // Offsets are in bytes, from the start of the named state.
+  // Offsets are in bytes, from the start of the named state. Of a divided one, a write passes over what
+  // other ranks hold.
   void write_bytes(const std::string& name, std::span<const std::byte> bytes, int64_t offset = 0);
   void read_bytes(const std::string& name, std::span<std::byte> bytes, int64_t offset = 0);
 
@@ -69,6 +74,7 @@ class Engine {
   float read_float(const std::string& name);
 
   double flops = 0;                // of all that has run
+  int64_t sent_bytes = 0;          // and what that has sent to other ranks
   std::optional<Profile> profile;  // while there is one, ops run singly and are timed into it
 
  private:
@@ -77,6 +83,7 @@ class Engine {
   Device* device_ = nullptr;
   StateLayout layout_;
   ByHome<int64_t> scratch_bytes_{};
+  int64_t sent_in_a_step_ = 0;
   ByHome<std::shared_ptr<std::byte>> memory_;
 };
 

@@ -19,9 +19,11 @@ NetworkForm with_two_layers(NetworkForm form) {
 Plan plan_of(const Job& job, const Candidate& candidate) {
   return {.tokens = candidate.rows * job.length,
           .chunk = candidate.chunk,
-          .splits = candidate.rows < job.rows,
+          .pieces = ceil_div(job.rows, candidate.rows),
+          .sharding = job.form.storage.sharding,
           .savings = candidate.savings,
-          .placement = candidate.placement};
+          .placement = candidate.placement,
+          .seconds = candidate.seconds};
 }
 
 // The last block stands for them all.
@@ -64,6 +66,24 @@ Estimator::Estimator(const Job& job, const Hardware& hardware)
   layers_ = whole.parameters.declared().layers;
   movable_ = whole.parameters.movable();
   state_bytes_ = whole.engine.footprint().bytes(Home::device);
+  traffic_ = traffic_of(whole, hardware);
+}
+
+Estimator::Traffic Estimator::traffic_of(const Network& network, const Hardware& hardware) {
+  const auto& [ranks, shard] = network.parameters.sharding();
+  if (!ranks.are_many()) return {};
+  const Breakdown own = network.engine.footprint().kinds[Home::device];
+  const double rate = hardware.send_rate(ranks.count);
+  const double others = ranks.count - 1;
+  const double update = part(2 / hardware.memory_rate, own[Kind::gradients] + own[Kind::optimizer]);
+  const double gradients = part(others / rate, own[Kind::gradients]);
+  if (shard == Shard::none) return {.last_backward = 2 * gradients / ranks.count, .update = update};
+  if (shard == Shard::full) {
+    const double weights = part(others / rate, own[Kind::weights]);
+    return {.forward = weights, .backward = weights + gradients, .update = update};
+  }
+  const int64_t trained = network.parameters.trained_count() * size_of(network.form.storage.working);
+  return {.backward = gradients, .update = update + part(others / ranks.count / rate, trained)};
 }
 
 Estimator::Sketches Estimator::sketch(const Candidate& candidate) {
@@ -128,14 +148,19 @@ void Estimator::estimate_seconds(Candidate& candidate, const Sketch& sketch) con
     return candidate.savings.lookahead == 0 ? compute + up + down
                                             : side_by_side(compute, side_by_side(up, down));
   };
-  double micro_batch = pass(sketch.forward_s, frozen, activations) + sketch.head_s;
-  if (job_.form.trains()) micro_batch += pass(sketch.backward_s, frozen + activations + gradients, gradients);
+  double micro_batch =
+      side_by_side(pass(sketch.forward_s, frozen, activations), traffic_.forward) + sketch.head_s;
+  const double backward =
+      job_.form.trains() ? pass(sketch.backward_s, frozen + activations + gradients, gradients) : 0;
+  micro_batch += side_by_side(backward, traffic_.backward);
   if (placement.tables) micro_batch += part(1, 2 * movable_.tables - movable_.head) / bus;
 
-  const int64_t count = ceil_div(job_.rows, candidate.rows) * job_.settings.steps.gradient_accumulation_steps;
+  const int64_t count = ceil_div(job_.rows, candidate.rows) *
+                        job_.settings.steps.accumulation(job_.form.storage.sharding.ranks);
   const double optimizer = part(placement.optimizer, movable_.optimizer) / bus;
   candidate.seconds =
       part(micro_batch, count) + side_by_side(optimizer + 2 * gradients, optimizer + gradients);
+  candidate.seconds += side_by_side(backward, traffic_.last_backward) - backward + traffic_.update;
 
   // Pinned memory is slow to get and is missed by other programs, so it must earn its place.
   candidate.seconds *= 1 + 0.01 * candidate.bytes[Home::host] / static_cast<double>(state_bytes_);

@@ -49,12 +49,19 @@ class Estimator {
   void estimate_seconds(Candidate& candidate, const Sketch& sketch) const;
 
  private:
+  // The seconds that ranks take to send, beside each pass; and those of the update, which sharding shortens.
+  struct Traffic {
+    double forward = 0, backward = 0, last_backward = 0, update = 0;
+  };
+  static Traffic traffic_of(const Network& network, const Hardware& hardware);
+
   const Job& job_;
   Hardware hardware_;
   Network small_;
   int layers_ = 0;
   Movable movable_;
   int64_t state_bytes_ = 0;
+  Traffic traffic_;
 };
 
 // The plan of a candidate, with its exact footprint.

@@ -1,21 +1,24 @@
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "train/agreement.h"
 #include "train/commands.h"
 #include "train/datasets.h"
 #include "train/next_token.h"
+#include "train/recipe.h"
 #include "train/weights_in.h"
 
 namespace hone {
 
-EvalResult evaluate(const Settings& settings, Device& device) {
+EvalResult evaluate(const Settings& settings, Device& device, Team& team) {
   Source source(settings.model);
   const DataSource data(source, settings);
-  const Dataset dataset = data.load_for_evaluation();
+  const Dataset dataset = leader_first(team, [&] { return data.load_for_evaluation(); });
   data.introduce(dataset, "evaluation");
   const Census& census = dataset.census();
 
-  const Limits limits(settings.device, &device);
+  const Limits limits(settings.device, device, team);
   const int64_t longest = census.lengths.longest();
   const int64_t batch_size = settings.steps.eval_batch_size();
   const Job job{network_form(source, settings, limits, longest, false), settings,
@@ -23,8 +26,9 @@ EvalResult evaluate(const Settings& settings, Device& device) {
                 [](Network& network, const Settings& options, const Plan& plan) {
                   const NextToken task(network, NextToken::form_of(plan, options, false));
                 }};
+  if (team.ranks().are_many()) require_agreement(team, marks_of_start(source, true, dataset, nullptr));
   const Plan plan = require_plan(job, limits);
-  Network network(job.form, plan.placement);
+  Network network(plan.sharded(job.form), plan.placement);
   NextToken task(network, NextToken::form_of(plan, settings, false));
   network.engine.allocate(device, disk_folder());
   start_network(network, source, settings, false);

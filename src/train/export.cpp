@@ -20,8 +20,6 @@
 namespace hone {
 namespace {
 
-constexpr int64_t usual_shard_bytes = 5'000'000'000;
-
 int64_t elements_in(const MergedTensor& tensor) {
   return std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
 }

@@ -33,9 +33,14 @@ void write_in_fp8(Engine& engine, const Weight& weight, const Parameter& paramet
                      weight.rows * stride + first_row * size_of(DType::f32));
 }
 
-// A few rows at a time, so that it needs little memory.
-void initialise_in_fp8(Graph& graph, const Weight& weight, random::Key key) {
-  Tensor matrix = graph.state(weight.name(), DType::u8, 1, bytes_in_fp8(weight.rows, weight.cols));
+// A few rows at a time, so that it needs little memory. Of a divided weight, each rank makes all and keeps
+// its part.
+void initialise_in_fp8(Graph& graph, const StateLayout& layout, const Weight& weight, random::Key key) {
+  const StateLayout::Slot& slot = layout.at(weight.name());
+  const int64_t words = slot.bytes / size_of(DType::f32);
+  const Tensor kept = graph.state(weight.name(), DType::f32, 1, words);
+  const Tensor made = slot.is_divided ? graph.temporary_like(kept) : kept;
+  Tensor matrix = made;
   matrix.rows = weight.rows;
   matrix.cols = matrix.stride = weight.cols;
   const auto [codes, scales] = kept_in_fp8(matrix);
@@ -46,6 +51,9 @@ void initialise_in_fp8(Graph& graph, const Weight& weight, random::Key key) {
     fill_normal(values, random::draw_long(key, first), weight.parameters.front().init.value);
     graph.add(Quantize{values, {codes.row_range(first, count), scales.col_range(first, count)}});
   }
+  if (!slot.is_divided) return;
+  const Ranges::Run own = layout.ranks().part_of(words);
+  copy_into(kept.col_range(own.begin, own.size()), made.col_range(own.begin, own.size()));
 }
 
 }  // namespace hone

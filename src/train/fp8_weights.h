@@ -14,6 +14,6 @@ void write_in_fp8(Engine& engine, const Weight& weight, const Parameter& paramet
                   std::span<const std::byte> values, DType type);
 
 // The ops that give one its random start.
-void initialise_in_fp8(Graph& graph, const Weight& weight, random::Key key);
+void initialise_in_fp8(Graph& graph, const StateLayout& layout, const Weight& weight, random::Key key);
 
 }  // namespace hone

@@ -11,10 +11,11 @@
 
 namespace hone {
 
-Keeper::Keeper(const OutputSettings& settings, Span span, bool overlaps)
+Keeper::Keeper(const OutputSettings& settings, Span span, bool overlaps, Team& writers)
     : settings_(settings),
       span_(span),
       overlaps_(overlaps),
+      writers_(writers),
       limit_(settings.save_total_limit.value_or(INT32_MAX)) {}
 
 int64_t Keeper::interval() const {
@@ -30,7 +31,10 @@ Path Keeper::folder_of(int64_t step) const {
 }
 
 // An old checkpoint goes only when the new one is safe, so there is one more than the limit for a while.
-void Keeper::check_room(int64_t checkpoint_bytes, int64_t result_bytes) {
+void Keeper::check_room(const CheckpointDraft& checkpoint, const Snapshot& result) {
+  const int64_t checkpoint_bytes = checkpoint.bytes();
+  const int64_t result_bytes =
+      result.bytes() + std::max(result.passing_bytes(), checkpoint.passing_bytes() - result.bytes());
   const int64_t free = free_bytes_in(settings_.output_dir);
   const bool saves = settings_.save_strategy != SaveStrategy::no && span_.first <= span_.last;
   const int64_t to_come = saves ? ceil_div(span_.last, interval()) - (span_.first - 1) / interval() : 0;
@@ -62,7 +66,8 @@ void Keeper::check_room(int64_t checkpoint_bytes, int64_t result_bytes) {
 
 void Keeper::save(int64_t step, CheckpointDraft draft) {
   wait();
-  if (!overlaps_ || step == span_.last || draft.bytes() > available_memory() / 2) return write(step, draft);
+  const bool waits = !overlaps_ || step == span_.last || draft.bytes_on_a_node() > available_memory() / 2;
+  if (!writers_.first_of("overlap", waits ? "no" : "").empty()) return write(step, draft);
   draft.detach();
   writing_ = std::async(std::launch::async, [this, step, copy = std::move(draft)] { write(step, copy); });
 }
@@ -92,6 +97,7 @@ void Keeper::write(int64_t step, const CheckpointDraft& draft) {
                          : fmt::format("\n  {} is as it was, for --resume_from_checkpoint.",
                                        earlier.rbegin()->second.string()));
   }
+  if (!writers_.leads()) return;
   for (const Path& old : abandoned) remove_folder(old);
   for (; std::ssize(earlier) >= limit_; earlier.erase(earlier.begin()))
     remove_folder(earlier.begin()->second);

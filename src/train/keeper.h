@@ -15,11 +15,11 @@ class Keeper {
   };
 
   // With `overlaps`, a checkpoint is written from a copy while training goes on, if the host has room for
-  // one.
-  Keeper(const OutputSettings& settings, Span span, bool overlaps);
+  // one. All the `writers` make the same calls, and their leader removes old checkpoints.
+  Keeper(const OutputSettings& settings, Span span, bool overlaps, Team& writers);
 
   // Throws InputError if the disk cannot take the run. With no --save_total_limit, it keeps as many as fit.
-  void check_room(int64_t checkpoint_bytes, int64_t result_bytes);
+  void check_room(const CheckpointDraft& checkpoint, const Snapshot& result);
 
   [[nodiscard]] bool is_due(int64_t step) const;
   [[nodiscard]] Path folder_of(int64_t step) const;
@@ -36,6 +36,7 @@ class Keeper {
   const OutputSettings& settings_;
   Span span_;
   bool overlaps_;
+  Team& writers_;
   int64_t limit_;
   bool has_written_ = false;
   std::future<void> writing_;  // its destructor waits

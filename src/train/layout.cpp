@@ -3,14 +3,12 @@
 
 #include "base/error.h"
 #include "graph/moment_code.h"
+#include "plan/arena.h"
 #include "plan/products.h"
 #include "train/parameters.h"
 
 namespace hone {
 namespace {
-
-// A bank is closed at this size. It is small enough to be placed finely, and large enough to fill a GPU.
-constexpr int64_t bank_elements = 16 << 20;
 
 // Picks things as they go by, so that those picked are at least a share of the bytes so far.
 class Dealer {
@@ -46,8 +44,11 @@ void Parameters::lay_out_frozen(const Placement& placement) {
   Dealer to_host(placement.frozen), to_disk(placement.on_disk);
   for (const Weight& weight : weights()) {
     if (is_trained(weight)) continue;
-    const int64_t bytes =
+    const int64_t all =
         weight.is_kept_in_fp8 ? bytes_in_fp8(weight.rows, weight.cols) : weight.bytes(storage_.working);
+    const bool is_divided = sharding().divides_weights() && weight.decays();
+    const int ranks = sharding().ranks.count;
+    const int64_t bytes = is_divided ? round_up(ceil_div(all, ranks), buffer_alignment) : all;
     Home home = Home::device;
     if (is_table(weight)) {
       const bool is_lookup = !is_tied && weight.name().starts_with(declared_.token_tables.front());
@@ -61,7 +62,11 @@ void Parameters::lay_out_frozen(const Placement& placement) {
       if (home == Home::host && !weight.packed_parts(storage_.working).empty() && to_disk.picks(bytes))
         home = Home::disk;
     }
-    engine_.layout().add(weight.name(), bytes, Kind::weights, home);
+    if (is_divided) {
+      engine_.layout().add_divided(weight.name(), bytes * ranks, Kind::weights, home);
+    } else {
+      engine_.layout().add(weight.name(), bytes, Kind::weights, home);
+    }
   }
 }
 
@@ -76,9 +81,11 @@ void Parameters::form_banks() {
       bank.weights.emplace_back(&weight, bank.size);
       bank.size += round_up(weight.size(), moment_code::block);
       if (decays) bank.decayed = bank.size;
-      is_open = bank.size < bank_elements && !is_table(weight);
+      is_open = bank.size < storage_.bank_elements && !is_table(weight);
     }
   }
+  for (Bank& bank : banks_)
+    bank.size = round_up(bank.size, int64_t{moment_code::block} * sharding().ranks.count);
 }
 
 // Tables are large, so their state moves only if that of the layers would not make up the share.
@@ -101,43 +108,52 @@ std::vector<Home> Parameters::homes_of_state(double share) const {
   return homes;
 }
 
+void Parameters::add_row(const std::string& name, int64_t bytes, Kind kind, Home home) {
+  if (kind == Kind::weights ? sharding().divides_weights() : sharding().divides_optimizer()) {
+    engine_.layout().add_divided(name, bytes, kind, home);
+  } else {
+    engine_.layout().add(name, bytes, kind, home);
+  }
+}
+
 void Parameters::lay_out_banks(const Placement& placement) {
   StateLayout& layout = engine_.layout();
   Dealer gradients(placement.gradients);
   const std::vector<Home> state_homes = homes_of_state(placement.optimizer);
+  const int parts = sharding().divides_optimizer() ? sharding().ranks.count : 1;
   for (size_t i = 0; i < banks_.size(); ++i) {
     const Bank& bank = banks_[i];
     const int64_t bytes = bank.size * size_of(trained_type_);
-    const auto add_row = [&](const char* row, DType type, Kind kind, Home home, const auto& name_of_part) {
+    const auto add_named_row = [&](const char* row, DType type, Kind kind, Home home,
+                                   const auto& name_of_part) {
       const std::string name = row_name(row, i);
-      layout.add(name, bank.size * size_of(type), kind, home);
+      add_row(name, bank.size * size_of(type), kind, home);
       for (const auto& [weight, first] : bank.weights)
         layout.add_within(name_of_part(*weight), name, first * size_of(type), weight->size() * size_of(type));
     };
 
     const bool holds_table = is_table(*bank.weights.front().first);
-    add_row("gradients", trained_type_, Kind::gradients,
-            host_if(holds_table ? placement.tables : gradients.picks(bytes)),
-            [](const Weight& weight) { return gradient_of(weight.name()); });
-    (holds_table ? movable_.tables : movable_.gradients) += bytes;
+    add_named_row("gradients", trained_type_, Kind::gradients,
+                  host_if(holds_table ? placement.tables : gradients.picks(bytes)),
+                  [](const Weight& weight) { return gradient_of(weight.name()); });
+    (holds_table ? movable_.tables : movable_.gradients) += bytes / parts;
     for (const auto& [weight, first] : bank.weights) {
       if (!holds_table)
-        movable_.largest = std::max(movable_.largest, weight->size() * size_of(trained_type_));
+        movable_.largest = std::max(movable_.largest, weight->size() * size_of(trained_type_) / parts);
     }
-    add_row("weights", storage_.working, Kind::weights, Home::device, std::mem_fn(&Weight::name));
+    add_named_row("weights", storage_.working, Kind::weights, Home::device, std::mem_fn(&Weight::name));
 
     const Home home = state_homes[i];
     const int64_t before = layout.bytes(home);
     if (has_working_copy())
-      add_row("masters", trained_type_, Kind::optimizer, home,
-              [&](const Weight& weight) { return state_of(weight); });
+      add_named_row("masters", trained_type_, Kind::optimizer, home,
+                    [&](const Weight& weight) { return state_of(weight); });
     const bool in_8_bits = storage_.moments == Storage::Moments::in_8_bits;
     for (const char* row : {"first moments", "second moments"}) {
       if (storage_.moments != Storage::Moments::none)
-        layout.add(row_name(row, i), in_8_bits ? bank.size : bytes, Kind::optimizer, home);
+        add_row(row_name(row, i), in_8_bits ? bank.size : bytes, Kind::optimizer, home);
     }
-    if (in_8_bits)
-      layout.add(row_name("scales", i), bank.size / moment_code::block * 8, Kind::optimizer, home);
+    if (in_8_bits) add_row(row_name("scales", i), bank.size / moment_code::block * 8, Kind::optimizer, home);
     movable_.optimizer += layout.bytes(home) - before;
   }
 }
@@ -161,6 +177,26 @@ std::vector<OptimizerStep> Parameters::banks_in(Graph& graph) const {
       op.scales = graph.state(row_name("scales", i), DType::f32, banks_[i].size / moment_code::block, 2);
   }
   return steps;
+}
+
+Ranges::Run Parameters::updated_of(const OptimizerStep& bank) const {
+  return (sharding().divides_optimizer() ? sharding().ranks : Ranks{}).part_of(bank.weights.cols);
+}
+
+OptimizerStep Parameters::own_part(OptimizerStep bank) const {
+  const Ranges::Run own = updated_of(bank);
+  for (Tensor* row : {&bank.weights, &bank.gradients, &bank.moment1, &bank.moment2, &bank.working}) {
+    if (*row) *row = row->col_range(own.begin, own.size());
+  }
+  if (bank.scales)
+    bank.scales = bank.scales.row_range(own.begin / moment_code::block, own.size() / moment_code::block);
+  bank.form.decayed = Ranges::Run{0, bank.form.decayed}.within(own.begin, own.size()).size();
+  return bank;
+}
+
+std::optional<AwaitCollective> Parameters::start_sharing(const OptimizerStep& bank) const {
+  if (sharding().shard != Shard::optimizer) return std::nullopt;
+  return start_collective(Collective::Kind::gather, bank.working ? bank.working : bank.weights);
 }
 
 }  // namespace hone

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "ranks/team.h"
 
 namespace hone {
 namespace {
@@ -49,7 +50,7 @@ int64_t steady(int64_t free) {
 
 std::optional<std::string> disk_folder() { return cache_folder("weights"); }
 
-Limits::Limits(const DeviceSettings& settings, const Device* device)
+Limits::Limits(const DeviceSettings& settings, const Device* device, int on_node)
     : hardware(Hardware::of(target_of(settings, device))),
       has_own_memory(hardware.is_gpu && !is_integrated_target(target_of(settings, device))) {
   if (settings.precision == DType::e4m3) require_fp8(target_of(settings, device), device);
@@ -59,14 +60,15 @@ Limits::Limits(const DeviceSettings& settings, const Device* device)
   if (device != nullptr) {
     // Unless it is asked for, an eighth is left to the data and to other programs.
     const bool is_asked = settings.host_memory || (settings.memory && !hardware.is_gpu);
-    bytes[Home::host] = steady(available_memory() / 8 * (is_asked ? 8 : 7) - margins[Home::host]);
+    bytes[Home::host] = steady(available_memory() / on_node / 8 * (is_asked ? 8 : 7) - margins[Home::host]);
     bytes[Home::device] =
         std::min(steady(device->free_bytes()), hardware.is_gpu ? unlimited : bytes[Home::host]);
     const std::optional<std::string> folder = disk_folder();
-    bytes[Home::disk] = folder ? steady(available_disk(*folder)) : 0;
+    bytes[Home::disk] = folder ? steady(available_disk(*folder) / on_node) : 0;
     const ByHome<std::string> places{{device->name(), "the host", folder.value_or("no folder")}};
     for (const Home home : {Home::device, Home::host, Home::disk})
       causes[home] = fmt::format("{} has {} to spare", places[home], format_bytes(bytes[home]));
+    if (on_node > 1) causes[Home::host] += " for each rank";
   }
   const auto cap = [&](Home home, const char* option, std::optional<int64_t> most, int64_t margin) {
     if (!most || *most - margin >= bytes[home]) return;
@@ -80,6 +82,29 @@ Limits::Limits(const DeviceSettings& settings, const Device* device)
   cap(Home::device, "memory", settings.memory, margins[Home::device]);
   cap(Home::host, "host_memory", settings.host_memory, margins[Home::host]);
   if (!hardware.is_gpu) cap(Home::device, "host_memory", settings.host_memory, margins[Home::host]);
+}
+
+Limits::Limits(const DeviceSettings& settings, const Device& device, Team& team)
+    : Limits(settings, &device, team.launch().on_node.count) {
+  ranks = team.ranks();
+  if (!ranks.are_many()) return;
+  const std::string target = team.first_of("limits", device.target());
+  hardware = Hardware::of(target);
+  has_own_memory = hardware.is_gpu && !is_integrated_target(target);
+  for (const Home home : {Home::device, Home::host, Home::disk}) {
+    std::vector<int64_t> all;
+    for (const std::string& text : team.exchange("limits", std::to_string(bytes[home])))
+      all.push_back(std::stoll(text));
+    const auto least = std::ranges::min_element(all);
+    const auto owner = static_cast<int>(least - all.begin());
+    const auto owners = [&](const std::string& text) {
+      return team.first_of("limits", owner == ranks.own ? text : "");
+    };
+    bytes[home] = *least;
+    options[home] = owners(options[home]);
+    causes[home] =
+        owners(owner == 0 ? causes[home] : fmt::format("for {}, {}", team.name_of(owner), causes[home]));
+  }
 }
 
 }  // namespace hone

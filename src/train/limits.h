@@ -15,8 +15,11 @@ struct Limits {
   static constexpr int64_t unlimited = int64_t{1} << 60;
 
   // With no device, the machine is that of --target, and only the options limit it. Throws InputError if it
-  // lacks the precision.
-  Limits(const DeviceSettings& settings, const Device* device);
+  // lacks the precision. The ranks on a node share what its host has free.
+  Limits(const DeviceSettings& settings, const Device* device, int on_node = 1);
+
+  // The least that any rank has, so that all come to the same plan.
+  Limits(const DeviceSettings& settings, const Device& device, Team& team);
 
   // What counts against a home's limit. On a CPU, the host's memory holds the device's too.
   template <typename Number>
@@ -25,6 +28,7 @@ struct Limits {
     return taken[home] + (holds_both ? taken[Home::device] : 0);
   }
 
+  Ranks ranks;
   Hardware hardware;
   bool has_own_memory;          // as neither a CPU nor an integrated GPU has
   ByHome<int64_t> bytes{};      // without the margins

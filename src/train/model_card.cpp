@@ -8,7 +8,7 @@
 namespace hone {
 
 std::string model_card(const Settings& settings, const std::string& model, const History& history,
-                       const std::string& command, bool chats, bool is_quantized) {
+                       const std::string& command, Ranks ranks, bool chats, bool is_quantized) {
   const bool is_adapter = trains_adapter(settings.mode);
   const bool is_fresh = settings.mode == Mode::pretrain;
   const bool from_hub = !is_present(model);  // the Hub refuses a path as a base model
@@ -34,7 +34,8 @@ std::string model_card(const Settings& settings, const std::string& model, const
         "`BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type=\"nf4\", "
         "bnb_4bit_use_double_quant=True)`";
   }
-  card += fmt::format(".\n\nTo repeat the run:\n\n```sh\n{}\n```\n\n", command);
+  card += fmt::format(".\n\nTo repeat the run{}:\n\n```sh\n{}\n```\n\n",
+                      ranks.are_many() ? fmt::format(", on {} ranks", ranks.count) : "", command);
   card +=
       fmt::format("To try the result, in this folder:\n\n```sh\nhone generate {} . {}\n```\n",
                   is_adapter ? "--adapter" : "--model", chats ? "--chat" : "--prompt \"Once upon a time\"");

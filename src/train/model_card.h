@@ -8,6 +8,6 @@
 namespace hone {
 
 std::string model_card(const Settings& settings, const std::string& model, const History& history,
-                       const std::string& command, bool chats, bool is_quantized);
+                       const std::string& command, Ranks ranks, bool chats, bool is_quantized);
 
 }  // namespace hone

@@ -45,7 +45,9 @@ Declarations declarations_of(const NetworkForm& form) {
 }
 
 Network::Network(NetworkForm network_form, const Placement& placement)
-    : form(std::move(network_form)), parameters(engine, declarations_of(form), form.storage, placement) {}
+    : form(std::move(network_form)),
+      engine(form.storage.sharding.ranks),
+      parameters(engine, declarations_of(form), form.storage, placement) {}
 
 void Network::write_tokens(std::span<const Token> tokens, std::span<const Place> places) {
   engine.write(tokens_state, tokens);

@@ -34,6 +34,8 @@ std::vector<int32_t> chunk_at(const std::vector<int32_t>& values, int64_t first,
   return chunk;
 }
 
+void add_loss_sum(Graph& graph) { sum_over_ranks(graph.state(NextToken::loss_state, DType::f32, 1, 1)); }
+
 }  // namespace
 
 int64_t bucket_of(int64_t tokens) {
@@ -62,29 +64,40 @@ struct NextToken::Inputs {
   }
 
   // Each filler token is a row of its own, with no target.
-  void fill_to(int64_t size) {
+  void fill_to(int64_t size, Token spare) {
     for (auto i = static_cast<int>(tokens.size()); i < size; ++i) places.push_back({0, 0, i, i + 1});
-    tokens.resize(size, tokens.front());
+    tokens.resize(size, tokens.empty() ? spare : tokens.front());
   }
 };
 
 NextToken::Form NextToken::form_of(const Plan& plan, const Settings& settings, bool trains) {
   const int64_t most_tokens = round_up(plan.tokens, token_step);
   Form form{most_tokens, even_chunk(most_tokens, plan.chunk), trains,
-            trains && (plan.splits || settings.steps.gradient_accumulation_steps > 1)};
+            trains ? plan.pieces * settings.steps.accumulation(plan.sharding.ranks) : 1};
   if (trains) form.savings = plan.lighter;
   form.savings.push_back(plan.savings);
   return form;
 }
 
-NextToken::NextToken(Network& network, Form form) : network_(network), form_(std::move(form)) {
-  network_.engine.reserve(build(network_, form_, form_.most_tokens, form_.savings.back())->graph);
+NextToken::NextToken(Network& network, Form form)
+    : network_(network), sharding_(network.parameters.sharding()), form_(std::move(form)) {
+  const auto reserve = [&](bool sums_gradients, int64_t turns) {
+    network_.engine.reserve(
+        build(network_, form_, form_.most_tokens, form_.savings.back(), sums_gradients)->graph,
+        form_.trains ? turns : 0);
+  };
+  reserve(true, sharding_.divides_optimizer() ? form_.turns : 1);
+  if (!sharding_.ranks.are_many()) return;
+  if (!sharding_.divides_optimizer() && form_.turns > 1) reserve(false, form_.turns - 1);
+  Graph graph;
+  add_loss_sum(graph);
+  network_.engine.reserve(graph, form_.trains ? 1 : 0);
 }
 
 // The head sees only the tokens that have a target, a chunk at a time, so the logits of a whole batch never
 // exist.
 std::unique_ptr<Trunk> NextToken::build(Network& network, const Form& form, int64_t tokens,
-                                        const Savings& savings) {
+                                        const Savings& savings, bool sums_gradients) {
   const LanguageModel& model = network.form.model;
   auto trunk = std::make_unique<Trunk>(network.form, tokens,
                                        form.trains ? Trunk::Purpose::training : Trunk::Purpose::evaluation);
@@ -100,42 +113,56 @@ std::unique_ptr<Trunk> NextToken::build(Network& network, const Form& form, int6
       cross_entropy(logits, graph.state(labels_state, DType::i32, chunk, 1), model.vocabulary);
   add_column_sums(total, losses);
 
+  // A divided gradient is made afresh for each micro-batch, and rounded once, as it joins its part.
+  const Tensor rounding_key = form.turns > 1 ? graph.state(rounding_state, DType::i32, 1, 1) : Tensor{};
   if (form.trains) {
     const Tensor weights = graph.state(weights_state, DType::f32, chunk, 1);
-    const Tensor rounding_key = form.accumulates ? graph.state(rounding_state, DType::i32, 1, 1) : Tensor{};
-    differentiate(graph, {losses, weights, network.parameters.gradients_in(graph), rounding_key});
+    differentiate(graph, {losses, weights, network.parameters.gradients_in(graph),
+                          network.parameters.sharding().divides_optimizer() ? Tensor{} : rounding_key});
   }
-  apply_savings(graph, savings, network.engine.layout());
+  apply_savings(graph, savings, network.engine.layout(), {sums_gradients, rounding_key});
   return trunk;
 }
 
 // Packing is not monotonic, so a smaller program could need more scratch than the largest. The next one then
 // serves.
-const NextToken::Bucket& NextToken::bucket_for(int64_t tokens) {
+const NextToken::Bucket& NextToken::bucket_for(int64_t tokens, bool sums_gradients) {
   expect(tokens <= form_.most_tokens, "a batch no larger than was reserved for");
   const int64_t size = std::min(bucket_of(tokens), form_.most_tokens);
-  if (const auto found = buckets_.find(size); found != buckets_.end()) return found->second;
-  if (too_large_.contains(size)) return bucket_for(size + 1);
+  const Key key{size, sums_gradients};
+  if (const auto found = buckets_.find(key); found != buckets_.end()) return found->second;
+  if (too_large_.contains(key)) return bucket_for(size + 1, sums_gradients);
   for (const Savings& savings :
        std::span(form_.savings).last(size == form_.most_tokens ? 1 : form_.savings.size())) {
     if (std::optional<Runnable> program =
-            network_.engine.try_load(build(network_, form_, size, savings)->graph)) {
-      return buckets_.emplace(size, Bucket{size, even_chunk(size, form_.longest_chunk), *std::move(program)})
+            network_.engine.try_load(build(network_, form_, size, savings, sums_gradients)->graph)) {
+      return buckets_.emplace(key, Bucket{size, even_chunk(size, form_.longest_chunk), *std::move(program)})
           .first->second;
     }
   }
-  too_large_.insert(size);
-  return bucket_for(size + 1);
+  too_large_.insert(key);
+  return bucket_for(size + 1, sums_gradients);
 }
 
-void NextToken::run_batch(Inputs batch, float target_weight, random::Key dropout_key) {
+// The order of a program's collectives depends on its size. So where there are any, all ranks take one size,
+// and a rank with no rows runs on filler.
+void NextToken::run_turn(const Turn& turn, bool is_last, const Step& step) {
+  const bool sums_gradients =
+      form_.trains && sharding_.ranks.are_many() && (is_last || sharding_.divides_optimizer());
+  const int64_t tokens = sums_gradients || sharding_.divides_weights() ? turn.most_tokens : turn.tokens;
+  if (tokens == 0) return;
+  const Bucket& bucket = bucket_for(tokens, sums_gradients);
+  Inputs batch;
+  for (const ExampleView& example : turn.examples) batch.add(example);
+  batch.fill_to(bucket.tokens, step.filler);
+
   Engine& engine = network_.engine;
-  const Bucket& bucket = bucket_for(std::ssize(batch.tokens));
-  batch.fill_to(bucket.tokens);
+  if (form_.turns > 1)
+    engine.write(rounding_state, std::array{random::draw_long(random::draw(step.key, 1), turn.number)});
   network_.write_tokens(batch.tokens, batch.places);
   if (form_.trains) {
-    network_.write_training_inputs(batch.tokens, dropout_key);
-    engine.write(weights_state, std::vector<float>(bucket.chunk, target_weight));
+    network_.write_training_inputs(batch.tokens, random::draw(step.key, 0));
+    engine.write(weights_state, std::vector<float>(bucket.chunk, step.target_weight));
   }
 
   engine.run(bucket.program, forward_segment);
@@ -150,30 +177,25 @@ void NextToken::run_batch(Inputs batch, float target_weight, random::Key dropout
 Loss NextToken::start(std::span<const Batch> batches, random::Key key) {
   network_.engine.write(loss_state, std::array{0.0F});
   Loss loss;
+  Token filler = 0;
   for (const Batch& batch : batches) {
     for (const ExampleView& example : batch) {
       loss.targets += example.targets();
       loss.tokens += example.size();
+      filler = example.tokens.front();
     }
   }
-  // Every target of the step weighs the same, whichever micro-batch it falls in.
-  const float target_weight = 1 / static_cast<float>(std::max<int64_t>(loss.targets, 1));
-  uint64_t count = 0;
-  const auto run_inputs = [&](Inputs inputs) {
-    if (inputs.rows.empty()) return;
-    if (form_.accumulates)
-      network_.engine.write(rounding_state, std::array{random::draw_long(random::draw(key, 1), count++)});
-    run_batch(std::move(inputs), target_weight, random::draw(key, 0));
-  };
-  for (const Batch& batch : batches) {
-    Inputs inputs;
-    for (const ExampleView& example : batch) {
-      if (std::ssize(inputs.tokens) + example.size() > form_.most_tokens)
-        run_inputs(std::exchange(inputs, {}));
-      inputs.add(example);
-    }
-    run_inputs(std::move(inputs));
+  // Every target of the step weighs the same, whichever rank and micro-batch it falls to.
+  const Step step{1 / static_cast<float>(std::max<int64_t>(loss.targets, 1)), key, filler};
+  const std::vector<Turn> turns = deal(batches, form_.most_tokens, sharding_.ranks);
+  for (const Turn& turn : turns) run_turn(turn, &turn == &turns.back(), step);
+  if (!sharding_.ranks.are_many()) return loss;
+  if (!loss_sum_) {
+    Graph graph;
+    add_loss_sum(graph);
+    loss_sum_ = network_.engine.load(graph);
   }
+  network_.engine.run(*loss_sum_);
   return loss;
 }
 
@@ -184,9 +206,10 @@ Loss NextToken::finish(Loss counts) {
 
 Loss NextToken::run(const Dataset& dataset, int64_t batch_size) {
   Loss total;
-  for (int64_t first = 0; first < dataset.windows(); first += batch_size) {
+  const int64_t at_once = batch_size * sharding_.ranks.count;
+  for (int64_t first = 0; first < dataset.windows(); first += at_once) {
     console::status(fmt::format("evaluating: {}%", 100 * first / dataset.windows()));
-    std::vector<int64_t> chosen(std::min(batch_size, dataset.windows() - first));
+    std::vector<int64_t> chosen(std::min(at_once, dataset.windows() - first));
     std::iota(chosen.begin(), chosen.end(), first);
     const Loss loss = run(dataset.batches(chosen, batch_size));
     total = {total.sum + loss.sum, total.targets + loss.targets, total.tokens + loss.tokens};

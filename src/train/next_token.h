@@ -6,7 +6,7 @@
 #include <set>
 #include <span>
 
-#include "data/dataset.h"
+#include "train/dealing.h"
 #include "train/plan.h"
 
 namespace hone {
@@ -31,43 +31,52 @@ class NextToken {
     int64_t most_tokens = 0;    // in a micro-batch; a larger one is split between its rows
     int64_t longest_chunk = 0;  // of the head
     bool trains = false;
-    bool accumulates = false;      // a step may have several micro-batches
+    int64_t turns = 1;             // the most micro-batches that a rank has in a training step
     std::vector<Savings> savings;  // each size of batch takes the first that fits; the largest takes the last
   };
   static Form form_of(const Plan& plan, const Settings& settings, bool trains);
 
   static std::unique_ptr<Trunk> build(Network& network, const Form& form, int64_t tokens,
-                                      const Savings& savings);
+                                      const Savings& savings, bool sums_gradients = true);
 
   // Reserves its memory.
   NextToken(Network& network, Form form);
 
-  // Runs a step's micro-batches. In training, it adds the gradient of their mean loss to the parameters'
-  // gradients, and `key` is the step's.
+  // Runs this rank's share of a step's micro-batches, and gives the loss of them all. In training, it adds
+  // the gradient of their mean loss to the parameters' gradients, and `key` is the step's.
   Loss run(std::span<const Batch> batches, random::Key key = 0) { return finish(start(batches, key)); }
 
   // The same in two halves. The first gives the counts, and does not wait for the device.
   Loss start(std::span<const Batch> batches, random::Key key);
   Loss finish(Loss counts);
 
-  // All of a data set, `batch_size` windows at a time.
+  // All of a data set, `batch_size` windows at a time on each rank.
   Loss run(const Dataset& dataset, int64_t batch_size);
 
  private:
   struct Inputs;
+  struct Step {
+    float target_weight;
+    random::Key key;
+    Token filler;
+  };
   struct Bucket {
     int64_t tokens;
     int64_t chunk;  // rows of the head
     Runnable program;
   };
 
-  const Bucket& bucket_for(int64_t tokens);
-  void run_batch(Inputs batch, float target_weight, random::Key dropout_key);
+  using Key = std::pair<int64_t, bool>;  // the tokens, and whether it sums gradients over the ranks
+
+  const Bucket& bucket_for(int64_t tokens, bool sums_gradients);
+  void run_turn(const Turn& turn, bool is_last, const Step& step);
 
   Network& network_;
+  Sharding sharding_;
   Form form_;
-  std::map<int64_t, Bucket> buckets_;
-  std::set<int64_t> too_large_;  // sizes whose own programs do not fit
+  std::map<Key, Bucket> buckets_;
+  std::set<Key> too_large_;  // sizes whose own programs do not fit
+  std::optional<Runnable> loss_sum_;
 };
 
 }  // namespace hone

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "base/console.h"
 
@@ -30,34 +31,43 @@ Optimizer::Optimizer(Engine& engine, const Parameters& parameters, const Optimiz
             .max_norm = static_cast<float>(settings.max_grad_norm)} {
   Graph graph;
   build(graph);
-  engine_.reserve(graph);
+  engine_.reserve(graph, 1);
 }
 
 // Rows on the host are read and written where they lie: each byte is used once, and there is no compute that
 // a transfer could hide behind.
 void Optimizer::build(Graph& graph) {
   const std::vector<OptimizerStep> banks = parameters_.banks_in(graph);
-  banks_ = std::ssize(banks);
+  const Ranks ranks = parameters_.sharding().ranks;
+  const auto count = std::ssize(banks);
   const Tensor total = graph.state(squares_state, DType::f32, 1, 1);
-  const Tensor squares = banks_ == 1 ? total : graph.temporary(DType::f32, banks_, 1);
-  for (int64_t i = 0; i < banks_; ++i) sum_squares_into(squares.row_range(i, 1), banks[i].gradients);
-  if (banks_ > 1) {
+  const Tensor squares = count == 1 ? total : graph.temporary(DType::f32, count, 1);
+  for (int64_t i = 0; i < count; ++i) {
+    const Ranges::Run own = ranks.part_of(banks[i].gradients.cols);
+    sum_squares_into(squares.row_range(i, 1), banks[i].gradients.col_range(own.begin, own.size()));
+  }
+  if (count > 1) {
     fill(total, 0);
     add_column_sums(total, squares);
   }
+  if (ranks.are_many()) sum_over_ranks(total);
   const Tensor zero = graph.temporary_like(total);
   fill(zero, 0);
   matmul_into(total, graph.state(loss_, DType::f32, 1, 1), zero,
               {.accumulate = true});  // NaN, if the loss is not finite
-  for (int64_t i = 0; i < banks_; ++i) {
-    OptimizerStep op = banks[i];
+  std::vector<AwaitCollective> awaits;
+  firsts_.clear();
+  for (int64_t i = 0; i < count; ++i) {
+    OptimizerStep op = parameters_.own_part(banks[i]);
     op.schedule = graph.state(schedule_state, DType::f32, 1, 3);
     op.sum_squares = total;
-    op.key = graph.state(key_state, DType::i32, banks_, 1).row_range(i, 1);
-    op.form = form_;
-    op.form.decayed = banks[i].form.decayed;
+    op.key = graph.state(key_state, DType::i32, count, 1).row_range(i, 1);
+    op.form.decayed = std::exchange(op.form, form_).decayed;
     graph.add(op);
+    firsts_.push_back(parameters_.updated_of(banks[i]).begin);
+    if (const auto await = parameters_.start_sharing(banks[i])) awaits.push_back(*await);
   }
+  for (const AwaitCollective& await : awaits) graph.add(await);
 }
 
 double Optimizer::step(double learning_rate, random::Key rounding_key) {
@@ -71,8 +81,9 @@ double Optimizer::step(double learning_rate, random::Key rounding_key) {
   };
   engine_.write(schedule_state, std::array{static_cast<float>(learning_rate), correction(form_.beta1),
                                            correction(form_.beta2)});
-  std::vector<random::Key> keys(banks_);
-  for (size_t i = 0; i < keys.size(); ++i) keys[i] = random::draw_long(rounding_key, i);
+  std::vector<random::Key> keys(firsts_.size());
+  for (size_t i = 0; i < keys.size(); ++i)
+    keys[i] = random::skip(random::draw_long(rounding_key, i), firsts_[i]);
   engine_.write(key_state, keys);
   engine_.run(*program_);
   const double norm = std::sqrt(double{engine_.read_float(squares_state)});

@@ -25,7 +25,7 @@ class Optimizer {
   const Parameters& parameters_;
   std::string loss_;
   OptimizerForm form_;
-  int64_t banks_ = 0;
+  std::vector<int64_t> firsts_;  // of the elements that this rank updates in each bank
   std::optional<Runnable> program_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/console.h"
 #include "base/error.h"
 #include "base/folder.h"
 #include "nn/rotary.h"
@@ -15,24 +16,18 @@ namespace {
 constexpr const char* state_file = "trainer_state.json";
 
 template <typename TypeOf>
-std::vector<SavedTensor> tensors_of(Network& network, bool adapters, const TypeOf& type_of) {
+std::vector<SavedWeight> tensors_of(const Network& network, bool adapters, const TypeOf& type_of) {
   const Parameters& parameters = network.parameters;
   std::map<std::string, StatePart> kept;
   for (const StatePart& part : parameters.state()) {
     if (part.role == "weights") kept[part.parameter] = part;
   }
-  std::vector<SavedTensor> tensors;
+  std::vector<SavedWeight> tensors;
   for (const Weight& weight : parameters.weights()) {
     if (weight.is_adapter != adapters) continue;
     for (const Parameter& parameter : weight.parameters) {
-      const StatePart& part = kept.at(parameter.name);
-      SavedTensor& tensor = tensors.emplace_back(
-          saved_as(std::string(adapters ? adapter_key_prefix : "") + parameter.name, network.engine, part));
-      tensor.dtype = type_of(weight, parameter);
-      if (tensor.dtype == part.dtype) continue;
-      tensor.read = [&parameters, &weight, &parameter, type = tensor.dtype](const Parameters::Sink& sink) {
-        parameters.get(weight, parameter, type, sink);
-      };
+      tensors.push_back({std::string(adapters ? adapter_key_prefix : "") + parameter.name,
+                         type_of(weight, parameter), kept.at(parameter.name)});
     }
   }
   return tensors;
@@ -40,9 +35,13 @@ std::vector<SavedTensor> tensors_of(Network& network, bool adapters, const TypeO
 
 }  // namespace
 
-Output::Output(const Settings& settings, Source& source, bool goes_on)
-    : settings_(settings), source_(source), folder_(settings.output.output_dir), goes_on_(goes_on) {
-  check_folder();
+Output::Output(const Settings& settings, Source& source, Team& team, bool goes_on)
+    : settings_(settings),
+      source_(source),
+      team_(team),
+      folder_(settings.output.output_dir),
+      goes_on_(goes_on) {
+  if (team_.leads()) check_folder();
 }
 
 void Output::check_folder() const {
@@ -67,16 +66,37 @@ void Output::check_folder() const {
   }
 }
 
-void Output::prepare(const TokenizerFiles& tokenizer) {
-  make_folder(folder_);
-  lock_.emplace(folder_, [&] {
-    refuse("{}: another run is using it\n  Choose another --output_dir.", folder_.string());
-  });
-  check_folder();
-  remove_drafts_in(folder_);
+void Output::prepare(const TokenizerFiles& tokenizer, const Sharding& sharding) {
+  if (team_.leads()) {
+    make_folder(folder_);
+    lock_.emplace(folder_, [&] {
+      refuse("{}: another run is using it\n  Choose another --output_dir.", folder_.string());
+    });
+    check_folder();
+    remove_drafts_in(folder_);
+  }
+  if (team_.ranks().are_many()) find_writers(sharding);
   companions_ = std::make_unique<CompanionFiles>(source_, tokenizer);
   if (!trains_adapter(settings_.mode)) companions_->stop_at({});
 }
+
+void Output::find_writers(const Sharding& sharding) {
+  const SharedDraft probe(folder_ / "probe", team_);
+  const std::string apart =
+      team_.first_of("sharing", is_folder(probe.path()) ? "" : team_.name_of(team_.ranks().own));
+  is_shared_ = apart.empty();
+  if (is_shared_) return;
+  const std::string finding =
+      fmt::format("{}: is not the same folder for {} as for rank 0", folder_.string(), apart);
+  if (sharding.divides_optimizer())
+    refuse(
+        "{}\n  Each rank saves its own shard. Give an --output_dir on storage that all share, or --shard "
+        "none.",
+        finding);
+  console::warn(finding + ", which will save alone\n  To resume, every node needs a copy of the checkpoint.");
+}
+
+Team* Output::writers() { return is_shared_ ? &team_ : team_.leads() ? &alone_ : nullptr; }
 
 void Output::keep(const ChatTemplate& chat) {
   companions_->keep(chat, settings_.model.chat_template.has_value());
@@ -91,22 +111,25 @@ Contents Output::contents(Network& network, const FileTypes& types, const Histor
     add_whole_model(contents, network, types);
   }
   contents.texts[state_file] = history.trainer_state();
-  contents.texts["README.md"] = model_card(settings_, source_.name(), history, command,
+  contents.texts["README.md"] = model_card(settings_, source_.name(), history, command, team_.ranks(),
                                            companions_->keeps_chat(), bool(network.form.quantization));
   return contents;
 }
 
-void Output::write(Contents contents) const {
+void Output::write(Contents contents, Network& network) {
+  if (writers() == nullptr) return;
   // The run had ended before, and its model card may have been edited since.
   if (goes_on_ && is_file(folder_ / state_file) &&
       read_file(folder_ / state_file) == contents.texts[state_file])
     contents.texts.erase("README.md");
+  const Snapshot result(contents, network, *writers(), false);
   try {
-    contents.write(folder_);
+    result.write(folder_);
   } catch (const RunError& error) {
-    fail("{}{}", error.what(), advice_on_room(error, "The result", contents.bytes(), folder_));
+    fail("{}{}", error.what(),
+         advice_on_room(error, "The result", result.bytes() + result.passing_bytes(), folder_));
   }
-  if (contents.is_adapter) return;
+  if (contents.is_adapter || !team_.leads()) return;
   // That of an overwritten run would be taken for this one's.
   for (const char* name : {adapter_config_file, adapter_weights_file}) remove(folder_ / name);
 }

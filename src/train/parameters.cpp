@@ -1,10 +1,8 @@
 #include "train/parameters.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
-#include "base/threads.h"
 #include "formats/nf4.h"
 #include "train/fp8_weights.h"
 
@@ -16,12 +14,6 @@ constexpr int64_t piece_size = 4 << 20;
 
 int64_t without_padding(const Weight& weight) {
   return weight.parameters.back().offset + weight.parameters.back().size();
-}
-
-void check_finite(std::span<const float> values, const Parameter& parameter, DType type) {
-  if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return;
-  fail("{} is not finite as {}, so nothing was saved\n  The run has diverged. Lower --learning_rate.",
-       parameter.name, name_of(type));
 }
 
 }  // namespace
@@ -38,7 +30,7 @@ Parameters::Parameters(Engine& engine, Declarations declared, Storage storage, c
   lay_out_banks(placement);
   Graph graph;
   for (const Weight& weight : weights()) {
-    if (weight.is_kept_in_fp8) initialise_in_fp8(graph, weight, 0);
+    if (weight.is_kept_in_fp8) initialise_in_fp8(graph, engine_.layout(), weight, 0);
   }
   engine_.reserve(graph);
 }
@@ -85,7 +77,7 @@ void Parameters::initialise(bool adapters, random::Key key) {
   for (const Weight& weight : weights()) {
     if (weight.is_base == adapters) continue;
     if (weight.is_kept_in_fp8) {
-      initialise_in_fp8(graph, weight, random::draw(key, random::key_of(weight.name())));
+      initialise_in_fp8(graph, engine_.layout(), weight, random::draw(key, random::key_of(weight.name())));
       continue;
     }
     if (!weight.packed_parts(storage_.working).empty()) {
@@ -104,11 +96,15 @@ void Parameters::initialise(bool adapters, random::Key key) {
     }
     const Tensor all = graph.state(state_of(weight), type_of(weight), 1, weight.size());
     for (const Parameter& parameter : weight.parameters) {
-      const Tensor part = all.col_range(parameter.offset, parameter.size());
+      if (!holds(weight, parameter)) continue;
+      const auto [begin, end] = engine_.layout().at(state_of(weight)).held;
+      const Ranges::Run held = Ranges::Run{begin / size_of(all.dtype), end / size_of(all.dtype)}.within(
+          parameter.offset, parameter.size());
+      const Tensor part = all.col_range(parameter.offset + held.begin, held.size());
       const random::Key stream_key = random::draw(key, random::key_of(parameter.name));
       const auto [kind, value] = parameter.init;
       if (kind == Init::Kind::normal) {
-        fill_normal(part, stream_key, value);
+        fill_normal(part, random::skip(stream_key, 2 * held.begin), value);
       } else if (kind == Init::Kind::constant) {
         fill(part, value);
       } else {
@@ -122,14 +118,25 @@ void Parameters::initialise(bool adapters, random::Key key) {
   engine_.run(engine_.load(graph));
 }
 
+PackedPart Parameters::place_of(const Weight& weight, const Parameter& parameter) const {
+  const std::vector<PackedPart> parts = weight.packed_parts(storage_.working);
+  if (!parts.empty()) return parts.at(&parameter - weight.parameters.data());
+  const int64_t each = size_of(type_of(weight));
+  return {.offset = parameter.offset * each, .bytes = parameter.size() * each};
+}
+
+// The scales of a weight in FP8 lie apart from its codes, so any rank may hold some.
+bool Parameters::holds(const Weight& weight, const Parameter& parameter) const {
+  if (weight.is_kept_in_fp8) return true;
+  const PackedPart place = place_of(weight, parameter);
+  return engine_.layout().at(state_of(weight)).held.within(place.offset, place.bytes).size() > 0;
+}
+
 void Parameters::set(const Weight& weight, const Parameter& parameter, std::span<const std::byte> values,
                      DType type) {
   if (weight.is_kept_in_fp8) return write_in_fp8(engine_, weight, parameter, values, type);
   const DType stored = parameter.packing == Packing::none ? type_of(weight) : DType::u8;
-  const std::vector<PackedPart> parts = weight.packed_parts(storage_.working);
-  const PackedPart place = parts.empty() ? PackedPart{.offset = parameter.offset * size_of(stored),
-                                                      .bytes = parameter.size() * size_of(stored)}
-                                         : parts.at(&parameter - weight.parameters.data());
+  const PackedPart place = place_of(weight, parameter);
   expect((type == DType::u8) == (stored == DType::u8) &&
              std::ssize(values) / size_of(type) == place.bytes / size_of(stored),
          "a value for each element");
@@ -147,49 +154,29 @@ void Parameters::finish() {
   for (const Constant& constant : declared_.constants) engine_.write(constant.name, constant.compute());
   if (!has_working_copy()) return;
   Graph graph;
-  for (const OptimizerStep& bank : banks_in(graph)) copy_into(bank.working, bank.weights);
+  for (const OptimizerStep& bank : banks_in(graph)) {
+    const OptimizerStep own = own_part(bank);
+    copy_into(own.working, own.weights);
+    if (const auto await = start_sharing(bank)) graph.add(*await);
+  }
   engine_.run(engine_.load(graph));
 }
 
-// Training moves most weights by less than the spacing of 16 bits, so rounding to nearest would undo it.
-void Parameters::get(const Weight& weight, const Parameter& parameter, DType type, const Sink& sink) const {
-  const random::Key key = random::key_of(parameter.name);
-  std::vector<uint16_t> halves;
-  std::vector<float> widened;
-  stream(state_of(weight), type_of(weight), parameter, [&](int64_t first, std::span<const float> values) {
-    if (type == DType::f32) {
-      check_finite(values, parameter, type);
-      return sink(std::as_bytes(values));
-    }
-    halves.resize(values.size());
-    widened.resize(values.size());
-    parallel_for(std::ssize(values), 1 << 16, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i)
-        halves[i] = narrow_stochastically(values[i], type, random::draw_long(key, first + i));
-      convert(&halves[begin], type, &widened[begin], DType::f32, end - begin);
-    });
-    check_finite(widened, parameter, type);
-    sink(std::as_bytes(std::span(halves)));
-  });
+std::vector<float> Parameters::values_of(const Weight& weight, const Parameter& parameter) const {
+  return read(state_of(weight), type_of(weight), parameter);
 }
 
-void Parameters::get_gradient(const Weight& weight, const Parameter& parameter, const Sink& sink) const {
-  stream(gradient_of(weight.name()), type_of(weight), parameter,
-         [&](int64_t, std::span<const float> values) { sink(std::as_bytes(values)); });
+std::vector<float> Parameters::gradients_of(const Weight& weight, const Parameter& parameter) const {
+  return read(gradient_of(weight.name()), type_of(weight), parameter);
 }
 
-void Parameters::stream(const std::string& state, DType stored, const Parameter& parameter,
-                        const std::function<void(int64_t first, std::span<const float>)>& take) const {
-  std::vector<std::byte> piece;
-  std::vector<float> values;
-  for (int64_t first = 0; first < parameter.size(); first += piece_size) {
-    const int64_t count = std::min(piece_size, parameter.size() - first);
-    piece.resize(count * size_of(stored));
-    values.resize(count);
-    engine_.read_bytes(state, piece, (parameter.offset + first) * size_of(stored));
-    convert(piece.data(), stored, values.data(), DType::f32, count);
-    take(first, values);
-  }
+std::vector<float> Parameters::read(const std::string& state, DType stored,
+                                    const Parameter& parameter) const {
+  std::vector<std::byte> bytes(parameter.size() * size_of(stored));
+  engine_.read_bytes(state, bytes, parameter.offset * size_of(stored));
+  std::vector<float> values(parameter.size());
+  convert(bytes.data(), stored, values.data(), DType::f32, parameter.size());
+  return values;
 }
 
 }  // namespace hone

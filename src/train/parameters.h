@@ -5,15 +5,19 @@
 // is a few ops. Where they are kept in f32 and computed with in bf16 (LoRA, --master_weights), programs read
 // a working copy that the optimizer renews. The banks are the same wherever they lie, and so is every bit of
 // an update.
+//
+// Ranks divide a bank, or the bytes of a frozen weight, into equal runs that take no notice of where a
+// parameter ends.
 #pragma once
 
-#include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 
 #include "nn/weight.h"
 #include "train/engine.h"
+#include "train/sharding.h"
 
 namespace hone {
 
@@ -24,6 +28,10 @@ struct Storage {
   Trained trained = Trained::nothing;
   Moments moments = Moments::none;
   bool master_weights = false;
+  Sharding sharding;
+
+  // A bank is closed at this size. It is small enough to be placed finely, and large enough to fill a GPU.
+  int64_t bank_elements = 16 << 20;
 };
 
 // What lies on the host. The weights that are being trained, and small vectors, never do.
@@ -39,7 +47,7 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
-// The bytes that each field of a Placement can move.
+// The bytes that each field of a Placement can move, on one rank.
 struct Movable {
   int64_t embedding = 0, tables = 0, frozen = 0, gradients = 0, optimizer = 0;
   int64_t head = 0;     // the frozen part of `tables`
@@ -53,9 +61,15 @@ struct StatePart {
   DType dtype;
   std::vector<int64_t> shape;
   std::string buffer;
-  int64_t offset;  // in bytes
+  int64_t offset;        // in bytes
+  int64_t buffer_bytes;  // on all ranks together
 
   [[nodiscard]] int64_t bytes() const;
+
+  // Its bytes that lie in a rank's part of the buffer.
+  [[nodiscard]] Ranges::Run share_of(Ranks ranks) const {
+    return ranks.part_of(buffer_bytes).within(offset, bytes());
+  }
 };
 
 class Parameters {
@@ -75,8 +89,18 @@ class Parameters {
   // From the buffer of each trained weight in the graph to its gradient.
   std::map<int, Tensor> gradients_in(Graph& graph) const;
 
-  // For each bank, an optimizer step with its rows and its count of decayed weights filled in.
+  // For each bank, an optimizer step with its whole rows and its count of decayed weights filled in.
   std::vector<OptimizerStep> banks_in(Graph& graph) const;
+
+  // The part of one that this rank updates, and the ops that then give the others its new weights.
+  [[nodiscard]] Ranges::Run updated_of(const OptimizerStep& bank) const;
+  [[nodiscard]] OptimizerStep own_part(OptimizerStep bank) const;
+  [[nodiscard]] std::optional<AwaitCollective> start_sharing(const OptimizerStep& bank) const;
+
+  [[nodiscard]] const Sharding& sharding() const { return storage_.sharding; }
+
+  // Whether this rank holds any of its values.
+  [[nodiscard]] bool holds(const Weight& weight, const Parameter& parameter) const;
 
   // Giving them values, once the engine is allocated: each by `initialise` or `set`, and then `finish`. The
   // values of a packed parameter are its bytes, as u8.
@@ -84,11 +108,9 @@ class Parameters {
   void set(const Weight& weight, const Parameter& parameter, std::span<const std::byte> values, DType type);
   void finish();
 
-  // Each hands values to `sink` piece by piece: the parameter's, which must be finite, or its gradient's in
-  // f32.
-  using Sink = std::function<void(std::span<const std::byte>)>;
-  void get(const Weight& weight, const Parameter& parameter, DType type, const Sink& sink) const;
-  void get_gradient(const Weight& weight, const Parameter& parameter, const Sink& sink) const;
+  // The values of a parameter that this rank holds whole, and those of its gradient.
+  [[nodiscard]] std::vector<float> values_of(const Weight& weight, const Parameter& parameter) const;
+  [[nodiscard]] std::vector<float> gradients_of(const Weight& weight, const Parameter& parameter) const;
 
   // All that a checkpoint must hold. After writing to them, call `finish`. In state.cpp.
   [[nodiscard]] std::vector<StatePart> state() const;
@@ -102,6 +124,7 @@ class Parameters {
 
   // In layout.cpp.
   void lay_out_frozen(const Placement& placement);
+  void add_row(const std::string& name, int64_t bytes, Kind kind, Home home);
   void form_banks();
   [[nodiscard]] std::vector<Home> homes_of_state(double share) const;
   void lay_out_banks(const Placement& placement);
@@ -111,8 +134,9 @@ class Parameters {
   [[nodiscard]] bool has_working_copy() const { return trained_type_ != storage_.working; }
   [[nodiscard]] std::string state_of(const Weight& weight) const;
   static std::string gradient_of(const std::string& weight) { return "gradient of " + weight; }
-  void stream(const std::string& state, DType stored, const Parameter& parameter,
-              const std::function<void(int64_t first, std::span<const float>)>& take) const;
+  [[nodiscard]] PackedPart place_of(const Weight& weight, const Parameter& parameter) const;
+  [[nodiscard]] std::vector<float> read(const std::string& state, DType stored,
+                                        const Parameter& parameter) const;
 
   Engine& engine_;
   Declarations declared_;

@@ -46,6 +46,11 @@ std::vector<std::string> offloading_in_words(const Plan& plan) {
 
 }  // namespace
 
+NetworkForm Plan::sharded(NetworkForm form) const {
+  form.storage.sharding = sharding;
+  return form;
+}
+
 int64_t Plan::excess(Home home, const Limits& limits) const {
   const ByHome<int64_t> taken{
       {footprint.bytes(Home::device), footprint.bytes(Home::host), footprint.bytes(Home::disk)}};
@@ -58,7 +63,12 @@ bool Plan::fits(const Limits& limits) const {
 
 std::string Plan::describe() const {
   std::vector<std::string> parts;
-  if (splits) parts.push_back(fmt::format("split batches at {}", count_of(tokens, "token")));
+  if (sharding.ranks.are_many()) {
+    constexpr std::array what{"nothing", "the gradients and the optimizer's state", "everything"};
+    parts.push_back(fmt::format("shard {} over {} ranks", what.at(static_cast<size_t>(sharding.shard)),
+                                sharding.ranks.count));
+  }
+  if (pieces > 1) parts.push_back(fmt::format("split batches at {}", count_of(tokens, "token")));
   parts.push_back("recompute " + recomputation_in_words(savings.recompute, layers));
   if (savings.slice > 0)
     parts.push_back(fmt::format("run the MLP in slices of {}", count_of(savings.slice, "token")));
@@ -69,20 +79,22 @@ std::string Plan::describe() const {
     sizes.push_back(format_bytes(footprint.bytes(Home::host)) + " on the host");
   if (footprint.bytes(Home::disk) > 0)
     sizes.push_back(format_bytes(footprint.bytes(Home::disk)) + " on disk");
-  return fmt::format("plan: {}; take {}", fmt::join(parts, "; "), list_of(sizes));
+  return fmt::format("plan: {}; take {}{}", fmt::join(parts, "; "), list_of(sizes),
+                     sharding.ranks.are_many() ? " for each rank" : "");
 }
 
 Plan require_plan(const Job& job, const Limits& limits) {
   Plan plan = find_plan(job, limits);
   if (!plan.fits(limits)) throw InputError(Shortfall(job, limits, plan).message());
-  if (job.settings.device.deterministic && (plan.splits || plan.savings.slice > 0) &&
+  if (job.settings.device.deterministic && (plan.pieces > 1 || plan.savings.slice > 0) &&
       limits.options[Home::device].empty()) {
     refuse(
         "--deterministic is given, but how this run cuts its batches depends on the memory that is free\n  "
         "Give a --memory that always is: {}.",
         limits.causes[Home::device]);
   }
-  if (job.form.trains() || plan.splits || plan.placement != Placement{}) console::say(plan.describe());
+  if (job.form.trains() || limits.ranks.are_many() || plan.pieces > 1 || plan.placement != Placement{})
+    console::say(plan.describe());
   return plan;
 }
 

@@ -1,4 +1,5 @@
-// How a run fits its machine: what it recomputes, slices and offloads. That changes only the order of sums.
+// How a run fits its machine: what it recomputes, slices, shards and offloads. That changes only the order of
+// sums.
 #pragma once
 
 #include <string>
@@ -12,13 +13,18 @@ namespace hone {
 struct Plan {
   int64_t tokens = 0;  // the most in a micro-batch; a larger batch is split between its rows
   int64_t chunk = 0;   // the most targets whose logits exist at once
-  bool splits = false;
+  int64_t pieces = 1;  // the most that a batch is then split into
+  Sharding sharding;
   Savings savings;
   std::vector<Savings> lighter;  // what smaller batches try first
   Placement placement;
   Footprint footprint;
   Movable movable;
   int layers = 0;
+  double seconds = 0;  // of a step, as estimated where there was a choice
+
+  // The form, with its state divided as planned.
+  [[nodiscard]] NetworkForm sharded(NetworkForm form) const;
 
   // By how many bytes it passes a limit, or 0.
   [[nodiscard]] int64_t excess(Home home, const Limits& limits) const;
@@ -54,7 +60,7 @@ struct Shortfall {
 
   std::string cause;
   std::vector<std::string> remedies;  // options, of which each entry is enough
-  int64_t cards = 0;                  // that could hold it together, if any could
+  int cards = 0;                      // that could hold it together, if any could
 };
 
 // Throws InputError, with the shortfall, unless a plan fits. Says what it chose, unless it had no need to.

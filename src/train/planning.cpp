@@ -1,4 +1,6 @@
 // The `plan` command.
+#include <algorithm>
+
 #include "backend/choice.h"
 #include "base/error.h"
 #include "train/commands.h"
@@ -22,7 +24,15 @@ PlanResult plan_training(const Settings& settings) {
   const std::optional<std::string>& target = settings.device.target;
   if (target) check_target(*target);
   const std::unique_ptr<Device> device = target ? nullptr : choose_device(settings.device.device).device;
-  const Limits limits(settings.device, device.get());
+  const ScaleSettings& scale = settings.scale;
+  if (target && scale.gpus == ScaleSettings::all_gpus)
+    refuse("--gpus is all, but --target names a card of another machine\n  Give their number.");
+  const int on_node = scale.gpus == ScaleSettings::all_gpus ? std::max(count_cards(settings.device.device), 1)
+                                                            : scale.gpus.value_or(1);
+  if (on_node > scale.world_size.value_or(on_node))
+    refuse("--world_size counts the ranks of all nodes, so it cannot be less than --gpus");
+  Limits limits(settings.device, device.get(), on_node);
+  limits.ranks.count = scale.world_size.value_or(on_node);
   Source source(settings.model);
   const int64_t length = max_length_for(settings.data, read_model(source.config()));
   const Job job = training_job(network_form(source, settings, limits, length, true), settings);

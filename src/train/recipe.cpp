@@ -4,7 +4,9 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "base/console.h"
 #include "base/error.h"
+#include "base/units.h"
 #include "formats/crc32.h"
 
 namespace hone {
@@ -24,6 +26,12 @@ const char* word_for(Enum value, std::initializer_list<const char*> words) {
 template <typename Values>
 uint32_t sum_of(const Values& values, uint32_t before = 0) {
   return crc32_of(std::as_bytes(std::span(values)), before);
+}
+
+uint32_t mark_of_config(Source& source) {
+  nlohmann::json config = source.config().json();  // which sorts its keys
+  for (const char* idle : {"transformers_version", "_name_or_path"}) config.erase(idle);
+  return sum_of(config.dump());
 }
 
 // Of each tensor, its two ends: to read them all would take as long again as to load them.
@@ -62,7 +70,7 @@ Json options_that_matter(const Settings& settings, const NetworkForm& form, cons
        std::ranges::find(precision_words, form.precision(), &std::pair<DType, const char*>::first)->second},
       {"load_in_4bit", bool(form.quantization)},
       {"seed", settings.seed},
-      {global_batch, settings.steps.per_device_train_batch_size * settings.steps.gradient_accumulation_steps},
+      {global_batch, settings.steps.step_size(form.storage.sharding.ranks)},
       {"max_seq_length", form.longest},
       {"packing", data.packing},
       {"shuffle", data.shuffle},
@@ -97,10 +105,18 @@ Json options_that_matter(const Settings& settings, const NetworkForm& form, cons
   return options;
 }
 
+Json marks_of_start(Source& source, bool has_weights, const Dataset& data, const Dataset* held_out) {
+  Json marks{{"the checksum of the model's config", mark_of_config(source)},
+             {"the data", mark_of_data(data)}};
+  if (held_out != nullptr) marks["the held-out data"] = mark_of_data(*held_out);
+  if (has_weights) marks["the checksum of the model's weights"] = mark_of_weights(source.weights());
+  if (const auto& adapter = source.adapter())
+    marks["the checksum of the adapter"] = mark_of_weights(adapter->tensors);
+  return marks;
+}
+
 Json marks_of_inputs(Source& source, const NetworkForm& form, const Dataset& training) {
-  nlohmann::json config = source.config().json();  // which sorts its keys
-  for (const char* idle : {"transformers_version", "_name_or_path"}) config.erase(idle);
-  Json marks{{"config", sum_of(config.dump())}, {"data", mark_of_data(training)}};
+  Json marks{{"config", mark_of_config(source)}, {"data", mark_of_data(training)}};
   if (form.lora) marks["weights"] = mark_of_weights(source.weights());
   return marks;
 }
@@ -135,7 +151,16 @@ void require_same_inputs(const Fields& manifest, const Json& marks) {
                                                                        : marks["data"]["tokens"].dump());
 }
 
-Settings resumed(Settings settings, const Fields& manifest) {
+Settings resumed(Settings settings, const Fields& manifest, Ranks ranks) {
+  StepSettings& steps = settings.steps;
+  const int64_t step_size = manifest.object("options").integer(global_batch, 1, int64_t{1} << 56);
+  if (steps.step_size(ranks) != step_size &&
+      steps.asked_of_a_rank() == manifest.integer("asked_of_a_rank", 1, INT64_MAX, step_size)) {
+    steps.kept_step_size = step_size;
+    console::say(fmt::format("a step keeps its batch of {}: on {}, that takes an accumulation of {}",
+                             format_count(step_size), count_of(ranks.count, "rank"),
+                             steps.accumulation(ranks)));
+  }
   const std::string precision = manifest.object("options").text("precision");
   for (const auto& [type, word] : precision_words) {
     if (!settings.device.precision && word == precision) settings.device.precision = type;

@@ -16,11 +16,15 @@ Json options_that_matter(const Settings& settings, const NetworkForm& form, cons
 // on.
 Json marks_of_inputs(Source& source, const NetworkForm& form, const Dataset& training);
 
+// The same for ranks, by names that people can read: of the files that each starts from, and of its data.
+Json marks_of_start(Source& source, bool has_weights, const Dataset& data, const Dataset* held_out);
+
 // Throws InputError, naming each that differs from the manifest's.
 void require_same_options(const Fields& manifest, const Json& options);
 void require_same_inputs(const Fields& manifest, const Json& marks);
 
-// What the options leave open, and a resume takes from the run that it goes on with.
-Settings resumed(Settings settings, const Fields& manifest);
+// What the options leave open, and a resume takes from the run that it goes on with. That includes
+// the size of a step, if only the number of ranks would change it.
+Settings resumed(Settings settings, const Fields& manifest, Ranks ranks);
 
 }  // namespace hone

@@ -115,6 +115,10 @@ class Search {
       candidate.placement = all_that_moves();
       candidate.savings.lookahead = estimator_.lookahead(candidate, sketch_for(candidate));
     }
+    if (limits_.ranks.are_many()) {
+      estimator_.estimate_bytes(candidate, sketch_for(candidate));
+      estimator_.estimate_seconds(candidate, sketch_for(candidate));
+    }
     return candidate;
   }
 
@@ -293,10 +297,34 @@ class Search {
   std::map<std::array<int64_t, 3>, Estimator::Sketches> sketches_;
 };
 
+// From the least sharding to the most.
+std::vector<Job> ways_to_shard(const Job& job) {
+  if (!job.form.storage.sharding.ranks.are_many()) return {job};
+  std::vector<Job> ways;
+  for (const Shard shard : {Shard::none, Shard::optimizer, Shard::full}) {
+    if (job.settings.scale.shard.value_or(shard) == shard)
+      ways.emplace_back(job).form.storage.sharding.shard = shard;
+  }
+  return ways;
+}
+
 }  // namespace
 
-Plan find_plan(const Job& job, const Limits& limits) { return Search(job, limits).run(); }
+// Sharding makes ranks wait for each other more often than the estimates know, so it must gain a little.
+Plan find_plan(const Job& job, const Limits& limits) {
+  Plan best;
+  bool fits = false;
+  for (const Job& way : ways_to_shard(job)) {
+    Plan plan = Search(way, limits).run();
+    if (fits && !(plan.fits(limits) && plan.seconds < 0.98 * best.seconds)) continue;
+    best = std::move(plan);
+    fits = best.fits(limits);
+  }
+  return best;
+}
 
-bool can_fit(const Job& job, const Limits& limits) { return Search(job, limits).can_fit(); }
+bool can_fit(const Job& job, const Limits& limits) {
+  return Search(ways_to_shard(job).back(), limits).can_fit();
+}
 
 }  // namespace hone

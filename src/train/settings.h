@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/dtype.h"
+#include "train/sharding.h"
 
 namespace hone {
 
@@ -43,6 +44,14 @@ struct DeviceSettings {
   bool deterministic = false;
 };
 
+struct ScaleSettings {
+  static constexpr int all_gpus = 0;
+  std::optional<int> gpus;
+  std::optional<Shard> shard;
+  std::optional<int> world_size;  // of another cluster, for a plan
+  double ddp_timeout = 600;
+};
+
 struct DataSettings {
   std::vector<std::string> dataset;
   std::vector<std::string> eval_dataset;
@@ -65,7 +74,19 @@ struct StepSettings {
   int64_t per_device_train_batch_size = 8;
   std::optional<int64_t> per_device_eval_batch_size;
   int64_t gradient_accumulation_steps = 1;
+  std::optional<int64_t> kept_step_size;  // that of a run which began on another number of ranks
 
+  // The windows of a step: those that the options ask of a rank, and those of all ranks.
+  [[nodiscard]] int64_t asked_of_a_rank() const {
+    return per_device_train_batch_size * gradient_accumulation_steps;
+  }
+  [[nodiscard]] int64_t step_size(Ranks ranks) const {
+    return kept_step_size.value_or(asked_of_a_rank() * ranks.count);
+  }
+
+  [[nodiscard]] int64_t accumulation(Ranks ranks) const {
+    return ceil_div(step_size(ranks), per_device_train_batch_size * ranks.count);
+  }
   [[nodiscard]] int64_t eval_batch_size() const {
     return per_device_eval_batch_size.value_or(per_device_train_batch_size);
   }
@@ -123,6 +144,7 @@ struct Settings {
   int64_t seed = 42;
   ModelSettings model;
   DeviceSettings device;
+  ScaleSettings scale;
   DataSettings data;
   StepSettings steps;
   OptimizerSettings optimizer;

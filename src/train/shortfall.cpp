@@ -48,6 +48,21 @@ std::optional<int64_t> host_that_fits(const Job& job, Limits limits) {
   return enough;
 }
 
+// Of the powers of two, or 0.
+int cards_that_fit(Job job, Limits limits) {
+  job.settings.scale.shard.reset();
+  const auto fits_on = [&](int count) {
+    job.form.storage.sharding.ranks = limits.ranks = {0, count};
+    return can_fit(job, limits);
+  };
+  std::vector<int> counts;
+  for (int count = 2; count <= 1024; count *= 2) {
+    if (count > limits.ranks.count) counts.push_back(count);
+  }
+  const auto enough = std::ranges::partition_point(counts, std::not_fn(fits_on));
+  return enough == counts.end() ? 0 : *enough;
+}
+
 Job in_4_bits(Job job) {
   job.form.quantization = {.packing = Packing::nested};
   if (job.form.storage.trained == Storage::Trained::everything) {
@@ -69,6 +84,8 @@ std::vector<std::string> remedies_for(const Job& job, const Limits& limits) {
     attempt("--recompute auto", [](Job& it) { it.settings.device.recompute = Amount::as_needed; });
   if (options.offload != Amount::as_needed)
     attempt("--offload auto", [](Job& it) { it.settings.device.offload = Amount::as_needed; });
+  if (limits.ranks.are_many() && job.settings.scale.shard.value_or(Shard::full) != Shard::full)
+    attempt("--shard auto", [](Job& it) { it.settings.scale.shard.reset(); });
   if (job.form.storage.working == DType::f32)
     attempt("--precision bf16", [](Job& it) { it.form.storage.working = DType::bf16; });
   if (job.form.storage.moments == Storage::Moments::as_weights)
@@ -114,19 +131,14 @@ Shortfall::Shortfall(const Job& job, const Limits& limits, const Plan& leanest)
   }
   if (const auto host = host_that_fits(job, limits))
     remedies.push_back(size_option("host_memory", *host + limits.margins[Home::host]));
-  if (!limits.hardware.is_gpu) return;
-  const Breakdown& kinds = footprint.kinds[Home::device];
-  const int64_t own = kinds[Kind::activations] + kinds[Kind::other];
-  if (job.form.trains() && needed > limits.bytes[Home::device] && own < limits.bytes[Home::device])
-    cards = ceil_div(needed - own, limits.bytes[Home::device] - own);
+  if (limits.hardware.is_gpu && job.form.trains()) cards = cards_that_fit(job, limits);
 }
 
 std::string Shortfall::message() const {
   std::string text = cause;
   for (const std::string& remedy : remedies) text += fmt::format("\n  It would fit with {}.", remedy);
   if (cards > 0)
-    text += fmt::format("\n  Divided among {} such cards it would fit too, but this version trains on one.",
-                        cards);
+    text += fmt::format("\n  It would fit on {} such cards, each with as much of the host.", cards);
   return text;
 }
 

@@ -20,7 +20,7 @@ std::vector<StatePart> Parameters::state() const {
                          std::vector<int64_t> shape, int64_t first) {
       if (row)
         parts.push_back({role, name, row.dtype, std::move(shape), graph.buffers[row.buffer].name,
-                         first * size_of(row.dtype)});
+                         first * size_of(row.dtype), row.bytes()});
     };
     const auto add_moments = [&](const std::string& name, const std::vector<int64_t>& shape, int64_t first) {
       add("first moments", rows[i].moment1, name, shape, first);

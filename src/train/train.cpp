@@ -9,6 +9,7 @@
 #include "base/system.h"
 #include "base/units.h"
 #include "data/order.h"
+#include "train/agreement.h"
 #include "train/commands.h"
 #include "train/keeper.h"
 #include "train/output.h"
@@ -26,13 +27,6 @@ int64_t steps_of(const StepSettings& settings, int64_t steps_per_epoch) {
   return static_cast<int64_t>(std::ceil(settings.num_train_epochs * static_cast<double>(steps_per_epoch)));
 }
 
-Datasets introduced(const DataSource& data) {
-  Datasets datasets = data.load();
-  data.introduce(datasets.training, "training");
-  if (datasets.held_out) data.introduce(*datasets.held_out, "held-out");
-  return datasets;
-}
-
 Json json_of(const Breakdown& bytes) {
   using enum Kind;
   return {{"weights", bytes[weights]},
@@ -45,55 +39,60 @@ Json json_of(const Breakdown& bytes) {
 // Its members are in the order in which they are made: the quick refusals come before the slow work.
 class Run {
  public:
-  Run(const Settings& settings, Device& device, std::string command,
+  Run(const Settings& settings, Device& device, Team& team, std::string command,
       const std::optional<Checkpoint>& checkpoint)
       : settings_(settings),
         device_(device),
+        team_(team),
         command_(std::move(command)),
         source_(settings.model),
         goes_on_(checkpoint && checkpoint->lies_in(folder())),
-        output_(settings, source_, goes_on_),
+        output_(settings, source_, team, goes_on_),
         data_(source_, settings),
-        limits_(settings.device, &device),
+        limits_(settings.device, device, team),
         job_(training_job(network_form(source_, settings, limits_, data_.max_length(), true), settings)),
         plan_(require_plan(job_, limits_)),
-        datasets_(introduced(data_)),
-        order_{datasets_.training.windows(),
-               settings.steps.per_device_train_batch_size * settings.steps.gradient_accumulation_steps,
-               settings.data.shuffle, seed_key(settings, "order")},
+        datasets_(leader_first(team, [&] { return data_.load_and_introduce(); })),
+        order_{datasets_.training.windows(), settings.steps.step_size(team.ranks()), settings.data.shuffle,
+               seed_key(settings, "order")},
         steps_(steps_of(settings.steps, order_.steps_per_epoch())),
         rate_(settings, steps_),
         options_(options_that_matter(settings, job_.form, rate_, steps_)),
-        network_(job_.form, plan_.placement),
+        network_(plan_.sharded(job_.form), plan_.placement),
         learner_(network_, settings, plan_),
         history_({steps_, order_.steps_per_epoch(), settings.output.logging_steps, device_bytes(),
                   limits_.bytes[Home::device]}) {
+    if (team.ranks().are_many()) agree();
     if (checkpoint) check(*checkpoint);
     start();
     if (checkpoint) restore(*checkpoint);
   }
 
   TrainResult go() {
+    Team* const writers = output_.writers();
     Keeper keeper(settings_.output, {history_.steps_done() + 1, steps_, order_.steps_per_epoch()},
-                  device_.is_gpu());
-    keeper.check_room(CheckpointDraft(contents(), network_, {}).bytes(), contents().bytes());
-    if (!goes_on_) forget_earlier_run();
-    history_.send_events_to(folder() / "runs");
+                  device_.is_gpu(), writers != nullptr ? *writers : team_);
+    if (team_.leads()) {
+      keeper.check_room({contents(), network_, *writers, {}}, {contents(), network_, *writers, false});
+      if (!goes_on_) forget_earlier_run();
+      history_.send_events_to(folder() / "runs");
+    }
 
     const StopSignals signals;
     int signal = 0;
     while (history_.steps_done() < steps_ && signal == 0) {
       take_step();
       const int64_t done = history_.steps_done();
-      if (done < steps_) signal = StopSignals::received();
-      if (keeper.is_due(done) || signal != 0) keeper.save(done, {contents(), network_, progress()});
+      if (done < steps_) signal = signal_to_any_rank();
+      if (writers != nullptr && (keeper.is_due(done) || signal != 0))
+        keeper.save(done, {contents(), network_, *writers, progress()});
       keeper.poll();
     }
     keeper.wait();
     console::clear_status();
     if (signal == 0) {
-      output_.write(contents());
-      write_report(folder());
+      output_.write(contents(), network_);
+      if (team_.leads()) write_report(folder());
     }
     return {history_.steps_done(),
             history_.skipped_steps(),
@@ -109,6 +108,22 @@ class Run {
  private:
   [[nodiscard]] Path folder() const { return settings_.output.output_dir; }
   [[nodiscard]] int64_t device_bytes() const { return plan_.footprint.bytes(Home::device); }
+
+  int signal_to_any_rank() {
+    const int own = StopSignals::received();
+    const std::string first = team_.first_of("signal", own == 0 ? "" : std::to_string(own));
+    return first.empty() ? 0 : std::stoi(first);
+  }
+
+  void agree() {
+    const auto& [training, held_out] = datasets_;
+    Json facts = leader_first(team_, [&] {
+      return marks_of_start(source_, settings_.mode != Mode::pretrain, training,
+                            held_out ? &*held_out : nullptr);
+    });
+    facts["the plan"] = plan_.describe();
+    require_agreement(team_, facts);
+  }
 
   const Json& marks() {
     if (marks_.is_null()) marks_ = marks_of_inputs(source_, job_.form, datasets_.training);
@@ -143,9 +158,9 @@ class Run {
     const std::vector<Token> end_tokens = data_.end_tokens(training);
     learner_.allocate(device_);
     types_ = start_network(network_, source_, settings_, settings_.mode == Mode::pretrain);
-    if (network_.form.lora)
+    if (network_.form.lora && team_.leads())
       warn_of_untrained_rows(network_.form, source_.weights(), end_tokens, data_.tokenizer().tokenizer);
-    output_.prepare(data_.tokenizer());
+    output_.prepare(data_.tokenizer(), plan_.sharding);
     if (training.census().has_conversations() || settings_.model.chat_template)
       output_.keep(data_.chat_template());
   }
@@ -183,10 +198,11 @@ class Run {
   void take_step() {
     const int64_t step = history_.steps_done();
     const double start = now();
-    const StepResult result = learner_.step(
-        step,
-        datasets_.training.batches(order_.windows_of(step), settings_.steps.per_device_train_batch_size),
-        rate_.at(step));
+    const std::vector<int64_t> windows = order_.windows_of(step);
+    const int64_t batch_size =
+        even_batch_size(std::ssize(windows), settings_.steps.per_device_train_batch_size, team_.ranks());
+    const StepResult result =
+        learner_.step(step, datasets_.training.batches(windows, batch_size), rate_.at(step));
     const int64_t done = step + 1;
     history_.add_step(done, result, rate_.at(step), now() - start);
     if (datasets_.held_out &&
@@ -198,6 +214,7 @@ class Run {
   // The step alone gives the position in the data, the learning rate and every random number.
   Json progress() {
     Json fields{{"options", options_},
+                {"asked_of_a_rank", settings_.steps.asked_of_a_rank()},
                 {"inputs", marks()},
                 {"optimizer_steps", learner_.optimizer().steps_taken},
                 {"history", history_.state()}};
@@ -216,7 +233,9 @@ class Run {
          {"dataset", settings_.data.dataset},
          {"eval_dataset", settings_.data.eval_dataset},
          {"mode", options_["mode"]},
-         {"device", device_.name()},
+         {"device", team_.ranks().are_many()
+                        ? fmt::format("{} ranks, the first on {}", team_.ranks().count, device_.name())
+                        : device_.name()},
          {"precision", options_["precision"]},
          {"command", command_},
          {"plan", plan_.describe()},
@@ -230,6 +249,7 @@ class Run {
 
   const Settings& settings_;
   Device& device_;
+  Team& team_;
   std::string command_;
   Source source_;
   bool goes_on_;  // from a checkpoint of the same folder
@@ -252,14 +272,14 @@ class Run {
 
 }  // namespace
 
-TrainResult train(const Settings& settings, Device& device, const std::string& command) {
+TrainResult train(const Settings& settings, Device& device, Team& team, const std::string& command) {
   if (settings.output.eval_steps && !settings.data.holds_out()) {
     refuse(
         "--eval_steps is given, but there is nothing to evaluate on\n  Add --eval_dataset or --eval_split.");
   }
-  const std::optional<Checkpoint> checkpoint = Checkpoint::find(settings.output);
-  const Settings complete = checkpoint ? resumed(settings, checkpoint->manifest()) : settings;
-  return Run(complete, device, command, checkpoint).go();
+  const std::optional<Checkpoint> checkpoint = Checkpoint::find(settings.output, team);
+  const Settings complete = checkpoint ? resumed(settings, checkpoint->manifest(), team.ranks()) : settings;
+  return Run(complete, device, team, command, checkpoint).go();
 }
 
 }  // namespace hone

@@ -35,7 +35,7 @@ FileTypes copy_to_device(Network& network, const std::vector<Match>& matches) {
   for (const Match& match : matches) {
     console::status(fmt::format("loading tensor {} of {}", types.size() + 1, matches.size()));
     types[match.parameter->name] = match.found.stored->dtype.value_or(DType::f32);
-    copy_parameter(network.parameters, match);
+    if (network.parameters.holds(*match.weight, *match.parameter)) copy_parameter(network.parameters, match);
     match.release();
   }
   console::clear_status();
@@ -107,6 +107,7 @@ NetworkForm network_form(Source& source, const Settings& settings, const Limits&
                          bool trains) {
   NetworkForm form = model_form(source, settings, longest, trains);
   form.storage = storage_for(settings, limits.hardware.is_gpu, trains);
+  form.storage.sharding.ranks = limits.ranks;
   form.in_fp8 = settings.device.precision == DType::e4m3;
   return form;
 }

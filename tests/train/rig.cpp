@@ -1,7 +1,6 @@
 #include "rig.h"
 
 #include <cmath>
-#include <cstring>
 
 #include "support/reference_device.h"
 #include "train/weights_in.h"
@@ -11,19 +10,18 @@ namespace {
 
 constexpr int64_t longest = 40;
 
+NetworkForm in_banks_of(int64_t elements, NetworkForm form) {
+  form.storage.bank_elements = elements;
+  return form;
+}
+
 Values collect(const Parameters& parameters, bool gradients) {
   Values values;
   for (const Weight& weight : parameters.weights()) {
     for (const Parameter& parameter : weight.parameters) {
       if (parameter.packing != Packing::none || weight.is_kept_in_fp8) continue;
-      std::vector<float>& numbers = values[parameter.name];
-      const auto append = [&](std::span<const std::byte> piece) {
-        const size_t count = piece.size() / sizeof(float);
-        numbers.resize(numbers.size() + count);
-        std::memcpy(&numbers[numbers.size() - count], piece.data(), piece.size());
-      };
-      gradients ? parameters.get_gradient(weight, parameter, append)
-                : parameters.get(weight, parameter, DType::f32, append);
+      values[parameter.name] =
+          gradients ? parameters.gradients_of(weight, parameter) : parameters.values_of(weight, parameter);
     }
   }
   return values;
@@ -50,11 +48,15 @@ std::vector<Example> random_examples(const std::vector<int>& lengths, random::Ke
   return examples;
 }
 
-Rig::Rig(Device& device, const Settings& settings, const Savings& savings, const Placement& placement)
+Rig::Rig(Device& device, const Settings& settings, const Savings& savings, const Placement& placement,
+         const Sharding& sharding, int64_t bank_elements)
     : batch_size_(settings.steps.per_device_train_batch_size),
-      plan_{.tokens = longest * batch_size_, .chunk = 256, .savings = savings},
+      plan_{.tokens = longest * batch_size_, .chunk = 256, .sharding = sharding, .savings = savings},
       source_(settings.model),
-      network_(network_form(source_, settings, Limits(settings.device, &device), longest, true), placement),
+      network_(in_banks_of(bank_elements,
+                           plan_.sharded(network_form(source_, settings, Limits(settings.device, &device),
+                                                      longest, true))),
+               placement),
       learner_(network_, settings, plan_),
       task_(network_, NextToken::form_of(plan_, settings, true)) {
   network_.engine.allocate(device, std::filesystem::temp_directory_path());

@@ -24,7 +24,8 @@ std::vector<Example> random_examples(const std::vector<int>& lengths, random::Ke
 class Rig {
  public:
   // Micro-batches may be as large as the settings allow with rows of 40 tokens.
-  Rig(Device& device, const Settings& settings, const Savings& savings = {}, const Placement& placement = {});
+  Rig(Device& device, const Settings& settings, const Savings& savings = {}, const Placement& placement = {},
+      const Sharding& sharding = {}, int64_t bank_elements = Storage().bank_elements);
 
   // Adds to the gradients, and leaves them there.
   Loss add_gradients(std::span<const Example> examples) { return task_.run(batches_of(examples)); }

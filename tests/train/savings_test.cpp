@@ -104,6 +104,8 @@ class Auditor {
       const auto is_it = [&](const Transfer& flying) { return flying.ticket == await->transfer.ticket; };
       return flying_.remove_if(is_it) == 1 ? "" : "an await of nothing";
     }
+    if (const auto* await = std::get_if<AwaitCollective>(&op))
+      return audit(Await{as_transfer(await->collective)});
     const std::vector<Use> uses = uses_of(op);
     for (const auto& [tensor, access] : uses) {
       for (const Transfer& transfer : flying_) {
@@ -116,6 +118,7 @@ class Auditor {
       if (lost_.contains(tensor.buffer)) return "a buffer that another has overwritten";
     }
     if (const auto* transfer = std::get_if<Transfer>(&op)) flying_.push_back(*transfer);
+    if (const auto* collective = std::get_if<Collective>(&op)) flying_.push_back(as_transfer(*collective));
     return "";
   }
 
@@ -124,6 +127,10 @@ class Auditor {
   bool repeats = false;  // the ops have run before, so what they write is written anew
 
  private:
+  static Transfer as_transfer(const Collective& op) {
+    return {.from = op.part ? op.part : op.whole, .to = op.whole, .ticket = -1 - op.ticket};
+  }
+
   static bool meet(const Tensor& a, const Tensor& b) {
     return a.data < b.data + b.extent_bytes() && b.data < a.data + a.extent_bytes();
   }
@@ -155,11 +162,14 @@ class Audit : public Saving {
     const Plan plan{
         .tokens = int64_t{32} * (1 + pick(40)),
         .chunk = 256,
+        .sharding = pick(2) == 0 ? Sharding{} : Sharding{{pick(3), 3}, static_cast<Shard>(pick(3))},
         .savings = {pick(7) / 2.0, share(), int64_t{512} * pick(2), int64_t{pick(4)} << (10 + pick(10))},
         .placement = {pick(2) == 1, pick(2) == 1, share(), share(), share(), share()}};
     Source source(settings.model);
-    Network network(network_form(source, settings, Limits(settings.device, nullptr), 40, true),
-                    plan.placement);
+    NetworkForm form =
+        plan.sharded(network_form(source, settings, Limits(settings.device, nullptr), 40, true));
+    form.storage.bank_elements = 1 << (9 + pick(8));
+    Network network(form, plan.placement);
     const auto trunk =
         NextToken::build(network, NextToken::form_of(plan, settings, true), plan.tokens, plan.savings);
     if (tamper) tamper(trunk->graph);
@@ -183,7 +193,7 @@ class Audit : public Saving {
 };
 
 TEST_F(Audit, NoTwoLiveBuffersOverlapAcrossQueuesToo) {
-  for (random::Key seed = 0; seed < 120; ++seed) ASSERT_EQ(fault_of(seed), "") << "seed " << seed;
+  for (random::Key seed = 0; seed < 200; ++seed) ASSERT_EQ(fault_of(seed), "") << "seed " << seed;
 }
 
 TEST_F(Audit, ItWouldNoticeAnArenaThatIgnoredTransfersInFlight) {

@@ -36,4 +36,9 @@ struct AwaitCollective {
   Operands operands() { return {reads(collective.part), updates(collective.whole)}; }
 };
 
+// Adds the op to the graph of `whole`, and returns the one that must follow it.
+[[nodiscard]] AwaitCollective start_collective(Collective::Kind kind, const Tensor& whole);
+
+void sum_over_ranks(const Tensor& whole);
+
 }  // namespace hone

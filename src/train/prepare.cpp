@@ -1,0 +1,16 @@
+// The `prepare` command.
+#include "train/commands.h"
+#include "train/weights_in.h"
+
+namespace hone {
+
+int64_t prepare(const Settings& settings) {
+  Source source(settings.model);
+  const DataSource data(source, settings);
+  model_form(source, settings, data.max_length(), true);
+  const Datasets datasets = data.load_and_introduce();
+  if (settings.mode != Mode::pretrain) source.weights();
+  return datasets.training.windows();
+}
+
+}  // namespace hone
