@@ -4,10 +4,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <mutex>
 #include <string>
 
+#include "base/progress.h"
 #include "base/system.h"
 
 namespace hone::console {
@@ -21,6 +23,19 @@ struct State {
   std::string live_line;
   double last_printed = now();
 };
+
+struct Diversion {
+  std::mutex mutex;
+  std::function<void(std::string_view)> taker;
+  std::atomic<pid_t> owner = 0;  // a forked child has neither the taker's threads nor its connections
+};
+
+std::atomic<bool> is_silent;
+
+Diversion& diversion() {
+  static Diversion instance;
+  return instance;
+}
 
 State& state() {
   static State instance;
@@ -36,11 +51,18 @@ std::string fit_to_terminal(std::string_view line) {
   return std::string(line.substr(0, size.ws_col - 1));
 }
 
+void put_line(std::string_view line) {
+  State& console = state();
+  const std::scoped_lock lock(console.mutex);
+  put(fmt::format("{}{}\n{}", console.live_line.empty() ? "" : erase_line, line, console.live_line));
+  console.last_printed = now();
+}
+
 void say_labelled(std::string_view label, int colour, std::string_view line) {
   if (is_live() && !environment("NO_COLOR")) {
-    say(fmt::format("\033[1;{}m{}:\033[0m {}", colour, label, line));
+    put_line(fmt::format("\033[1;{}m{}:\033[0m {}", colour, label, line));
   } else {
-    say(fmt::format("{}: {}", label, line));
+    put_line(fmt::format("{}: {}", label, line));
   }
 }
 
@@ -51,13 +73,17 @@ void set_plain(bool plain) { state().plain = plain; }
 bool is_live() { return !state().plain && isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb"; }
 
 void say(std::string_view line) {
-  State& console = state();
-  const std::scoped_lock lock(console.mutex);
-  put(fmt::format("{}{}\n{}", console.live_line.empty() ? "" : erase_line, line, console.live_line));
-  console.last_printed = now();
+  progress::note();
+  if (!is_muted()) put_line(line);
 }
 
-void warn(std::string_view line) { say_labelled("warning", 33, line); }
+void warn(std::string_view line) {
+  if (Diversion& diverted = diversion(); diverted.owner == getpid()) {
+    const std::scoped_lock lock(diverted.mutex);
+    if (diverted.taker) return diverted.taker(line);
+  }
+  warn_undiverted(line);
+}
 
 void error(std::string_view line) {
   clear_status();
@@ -65,6 +91,8 @@ void error(std::string_view line) {
 }
 
 void status(std::string_view line) {
+  progress::note();
+  if (is_muted()) return;
   State& console = state();
   const std::scoped_lock lock(console.mutex);
   const double waited = now() - console.last_printed;
@@ -85,6 +113,19 @@ void clear_status() {
   if (!console.live_line.empty()) put(erase_line);
   console.live_line.clear();
 }
+
+void set_muted(bool muted) { is_silent = muted; }
+
+bool is_muted() { return is_silent; }
+
+void divert_warnings(std::function<void(std::string_view)> taker) {
+  Diversion& diverted = diversion();
+  const std::scoped_lock lock(diverted.mutex);
+  diverted.taker = std::move(taker);
+  diverted.owner = getpid();
+}
+
+void warn_undiverted(std::string_view line) { say_labelled("warning", 33, line); }
 
 std::optional<std::string> read_line(std::string_view question) {
   const bool is_asked = isatty(STDIN_FILENO) == 1;

@@ -11,6 +11,8 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/process.h"
+#include "base/progress.h"
 #include "base/system.h"
 
 namespace hone {
@@ -96,7 +98,7 @@ void MappedFile::release(std::span<const std::byte> range) const {
 
 AtomicFile::AtomicFile(Path path)
     : path_(std::move(path)),
-      partial_(fmt::format("{}.{}.hone.partial", path_.string(), getpid())),
+      partial_(fmt::format("{}.{}.hone.partial", path_.string(), unique_number())),
       descriptor_(open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail("{}: cannot be written: {}", path_.string(), last_error());
 }
@@ -112,6 +114,7 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
     if (count >= 0) {
       bytes = bytes.subspan(count);
+      progress::note();
     } else if (errno != EINTR) {
       fail("{}: cannot be written: {}", path_.string(), last_error());
     }

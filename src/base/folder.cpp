@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/process.h"
 
 namespace hone {
 namespace {
@@ -16,7 +17,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view draft_ending = ".hone.partial";
 
 Path draft_of(const Path& path, std::string_view purpose = "") {
-  return fmt::format("{}{}.{}{}", path.string(), purpose, getpid(), draft_ending);
+  return fmt::format("{}{}.{}{}", path.string(), purpose, unique_number(), draft_ending);
 }
 
 void require_success(const std::error_code& error, const Path& path) {
@@ -48,7 +49,6 @@ bool is_draft(std::string_view name) {
 
 AtomicFolder::AtomicFolder(Path path) : path_(std::move(path)), draft_(draft_of(path_)) {
   std::error_code error;
-  fs::remove_all(draft_, error);
   fs::create_directory(draft_, error);
   require_success(error, path_);
 }

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/progress.h"
 
 namespace hone {
 namespace {
@@ -60,6 +61,7 @@ void ResumableFile::append(std::string_view bytes) {
     if (count >= 0) {
       bytes.remove_prefix(count);
       size_ += count;
+      progress::note();
     } else if (errno != EINTR) {
       fail_to_write(path_);
     }

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <csignal>
 
+#include "base/console.h"
+
 namespace hone {
 namespace {
 
@@ -18,7 +20,7 @@ std::atomic<bool> was_interrupted;
 void note_signal(int number) {
   if (number == SIGINT && was_interrupted.exchange(true)) _exit(128 + SIGINT);
   int none = 0;
-  if (!first_signal.compare_exchange_strong(none, number) || number != SIGINT) return;
+  if (!first_signal.compare_exchange_strong(none, number) || number != SIGINT || console::is_muted()) return;
   constexpr std::string_view words =
       "\nstopping after this step; Ctrl+C again stops at once, without saving\n";
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, words.data(), words.size());

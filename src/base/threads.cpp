@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/progress.h"
 #include "base/system.h"
 
 namespace hone {
@@ -115,6 +116,7 @@ int thread_count() { return pool()->size(); }
 void set_thread_count(int count) { pool() = std::make_unique<Pool>(std::max(count, 1)); }
 
 void parallel_for(int64_t count, int64_t grain, const Body& body) {
+  progress::note();
   grain = std::max<int64_t>(grain, 1);
   if (count > grain && !inside_body && thread_count() > 1) {
     pool()->run(count, grain, body);

@@ -15,6 +15,12 @@
 
 namespace hone {
 
+class Copies;
+
+namespace control {
+class Channel;
+}
+
 class Team {
  public:
   // One rank alone, with no channel.
@@ -22,6 +28,9 @@ class Team {
 
   // Starts the node's other ranks with the same `arguments`, if the launch says so, and returns when all
   // have met. A run in which no rank makes progress for `patience` seconds has hung.
+  //
+  // `arguments` follow the program's name. It also divides the node's cores among its ranks, and leaves the
+  // console to rank 0. Throws RunError if this rank cannot get as far as the others.
   Team(const Launch& launch, std::span<const std::string> arguments, double patience);
 
   Team(const Team&) = delete;
@@ -44,7 +53,8 @@ class Team {
   std::string first_of(std::string_view topic, std::string_view text);
   void meet(std::string_view topic) { first_of(topic, ""); }
 
-  // The last call of a rank that has done its part. It returns when all have.
+  // The last call of a rank that has done its part. It returns when all have, and the ranks that it
+  // started have ended.
   void leave();
 
   // The last call of one that has failed, unless it is alone. Every rank exits with the status, and the
@@ -52,10 +62,9 @@ class Team {
   [[noreturn]] void abandon(int status, std::string_view message);
 
  private:
-  class Channel;
-
   Launch launch_;
-  std::unique_ptr<Channel> channel_;
+  std::unique_ptr<Copies> copies_;
+  std::unique_ptr<control::Channel> channel_;
 };
 
 }  // namespace hone

@@ -1,0 +1,1 @@
+hone_test(ranks USES hone_ranks)
