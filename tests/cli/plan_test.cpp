@@ -82,6 +82,42 @@ TEST_F(Planning, EachRemedyThatItOffersIsEnough) {
               testing::AllOf(testing::HasSubstr("too little"), testing::HasSubstr("2 such cards")));
 }
 
+TEST_F(Planning, EachShardingDividesWhatItNamesAndSendsWhatARingWould) {
+  const Words run = large_plan() + Words{"--mode", "full", "--gradient_accumulation_steps", "3"};
+  const Json alone = answer(run)["breakdown"];
+  const double copy = alone["weights"].get<double>() * 3 / 4;  // what a rank sends to gather them once
+  for (const auto& [shard, kinds, copies] :
+       {std::tuple("none", Words{}, 2.0), std::tuple("optimizer", Words{"gradients", "optimizer"}, 4.0),
+        std::tuple("full", Words{"gradients", "optimizer", "weights"}, 7.66)}) {
+    const Json plan = answer(run + Words{"--world_size", "4", "--shard", shard});
+    EXPECT_EQ(plan["shard"], shard);
+    for (const char* kind : {"weights", "gradients", "optimizer"}) {
+      EXPECT_NEAR(alone[kind].get<double>() / plan["breakdown"][kind].get<double>(),
+                  std::ranges::count(kinds, kind) > 0 ? 4 : 1, 1e-3)
+          << shard << " " << kind;
+    }
+    // The backward pass gathers neither table, and they are 44.5% of the weights.
+    EXPECT_NEAR(plan["sent_bytes"].get<double>() / copy, copies, 0.01) << shard;
+  }
+}
+
+TEST_F(Planning, ItShardsOnlyAsMuchAsPays) {
+  const Words run = large_plan() + Words{"--world_size", "4", "--offload", "none"};
+  EXPECT_EQ(answer(run + Words{"--memory", "15GiB"})["shard"], "none");
+  EXPECT_EQ(answer(run + Words{"--memory", "15GiB", "--mode", "full"})["shard"], "optimizer");
+  EXPECT_EQ(answer(run + Words{"--memory", "9.5GiB", "--mode", "full"})["shard"], "full");
+  EXPECT_THAT(answer(run + Words{"--memory", "15GiB", "--mode", "full", "--shard", "none"}, 2)["remedies"],
+              testing::Contains("--shard auto"));
+}
+
+TEST_F(Planning, MegatronsKindsOfParallelismAreRefusedByName) {
+  for (const std::string kind : {"tensor", "pipeline", "expert"})
+    expect_refused(train() + Words{"--" + kind + "-model-parallel-size", "2"},
+                   {"no " + kind + " parallelism"});
+  expect_refused(train() + Words{"--context_parallel_size", "2"}, {"no context parallelism"});
+  answer(large_plan() + Words{"--tensor-model-parallel-size", "1"});
+}
+
 TEST_F(Planning, TheHostMemoryThatItAsksForIsNearTheLeast) {
   const Words run = large_plan() + Words{"--memory", "2.4GiB", "--host_memory", "1.5GiB"};
   const std::string remedy = answer(run, 2)["remedies"].back();

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -144,3 +145,41 @@ def test_hone_waits_for_a_download_that_python_has_begun(hub):
         assert any("waiting for another program" in line for line in hone.stderr)
         assert "tokenizer.json" not in hub.downloads
     assert_tokenizes(hone)
+
+
+def run_on(hub, command, mode, *more, offline=False):
+    rows = hub.folder / "prepared.jsonl"
+    if not rows.exists():
+        rows.write_text('{"text": "!#"}\n')
+    settings = {"HF_HOME": hub.folder, "HF_ENDPOINT": hub.endpoint, "HF_HUB_OFFLINE": str(int(offline))}
+    settings |= {"HONE_DATA_CACHE": hub.folder / "tokens", "PATH": os.environ["PATH"]}
+    words = [
+        "--model",
+        MODEL,
+        "--dataset",
+        rows,
+        "--mode",
+        mode,
+        "--output_dir",
+        hub.folder / "result",
+        *more,
+    ]
+    return subprocess.run(
+        [HONE, command, *words, "--device", "cpu"], env=settings, capture_output=True, text=True, check=False
+    )
+
+
+def test_after_prepare_a_run_needs_no_network_and_does_not_tokenize(hub):
+    assert run_on(hub, "train", "pretrain", offline=True).returncode == 2
+    assert "safetensors" in run_on(hub, "prepare", "lora").stderr  # which this mock lacks
+    assert run_on(hub, "prepare", "pretrain").returncode == 0
+    stores = {file: file.stat().st_ino for file in (hub.folder / "tokens").iterdir()}
+    outcome = run_on(hub, "train", "pretrain", offline=True)
+    assert outcome.returncode == 0, outcome.stderr
+    assert stores and stores == {file: file.stat().st_ino for file in (hub.folder / "tokens").iterdir()}
+
+
+def test_ranks_that_share_a_cache_download_each_file_once(hub):
+    outcome = run_on(hub, "train", "pretrain", "--gpus", "3")
+    assert outcome.returncode == 0, outcome.stderr
+    assert sorted(hub.downloads) == sorted(FILES)
