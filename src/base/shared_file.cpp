@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/progress.h"
 
 namespace hone {
@@ -27,28 +28,59 @@ int open_or_create(const Path& path) {
   return descriptor;
 }
 
-}  // namespace
+// It is in the file while hone has the lock. Python's filelock empties the file.
+constexpr std::string_view lock_mark = "hone has this lock\n";
 
-FileLock::FileLock(const Path& path, const std::function<void()>& before_waiting) {
+bool has_lock_mark(int descriptor) {
+  std::string text(lock_mark.size(), '\0');
+  return pread(descriptor, text.data(), text.size(), 0) > 0 && text == lock_mark;
+}
+
+// For the holder of the lease. Returns the descriptor, or -1 if another program has the lock.
+int try_to_lock(const Path& path) {
   while (true) {
-    descriptor_ = is_folder(path) ? open(path.c_str(), O_RDONLY | O_CLOEXEC) : open_or_create(path);
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      try {
-        before_waiting();
-      } catch (...) {
-        close(descriptor_);
-        throw;
+    const int descriptor = open_or_create(path);
+    if (flock(descriptor, LOCK_EX | LOCK_NB) == 0) {
+      // Some versions of filelock delete the file as they let go, and a lock on such a file excludes nobody.
+      if (struct stat status{}; fstat(descriptor, &status) != 0 || status.st_nlink > 0) {
+        [[maybe_unused]] const ssize_t written = pwrite(descriptor, lock_mark.data(), lock_mark.size(), 0);
+        return descriptor;
       }
-      while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) continue;
+      close(descriptor);
+    } else if (errno == EWOULDBLOCK || errno == EACCES) {
+      // A hone that has the lock but not the lease is a dead node's. The lock stays with the deleted file.
+      const bool was_left = has_lock_mark(descriptor) && unlink(path.c_str()) == 0;
+      close(descriptor);
+      if (!was_left) return -1;
+    } else {
+      return descriptor;  // the file system has no locks
     }
-    // Some versions of filelock delete the file as they let go, and a lock on a deleted file excludes nobody.
-    struct stat status{};
-    if (fstat(descriptor_, &status) != 0 || status.st_nlink > 0) return;
-    close(descriptor_);
   }
 }
 
-FileLock::~FileLock() { close(descriptor_); }
+}  // namespace
+
+FileLock::FileLock(const Path& path, const std::function<void()>& before_waiting, double term) {
+  bool has_announced = false;
+  const auto announce = [&] {
+    if (!std::exchange(has_announced, true)) before_waiting();
+  };
+  if (is_folder(path)) {
+    lease_.emplace(path / ".hone.lease", term, announce);
+    return;
+  }
+  lease_.emplace(Path(path).concat(".lease"), term, announce);
+  while ((descriptor_ = try_to_lock(path)) < 0) {
+    announce();
+    sleep_for(0.05);
+  }
+}
+
+FileLock::~FileLock() {
+  if (descriptor_ < 0) return;
+  [[maybe_unused]] const int failed = ftruncate(descriptor_, 0);
+  close(descriptor_);
+}
 
 ResumableFile::ResumableFile(Path path)
     : path_(std::move(path)), descriptor_(open_or_create(path_)), size_(lseek(descriptor_, 0, SEEK_END)) {}

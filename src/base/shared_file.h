@@ -3,24 +3,27 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string_view>
 
 #include "base/file.h"
+#include "base/lease.h"
 
 namespace hone {
 
-// An exclusive lock that ends with the object or the process. It is of the kind that Python's filelock
-// takes. On a file system that has no locks, it excludes nobody. Failures throw RunError.
+// An exclusive lock that ends with the object or the process, or `term` seconds after the process's node. It
+// is a Lease, and on a file also the lock that Python's filelock takes. Failures throw RunError.
 class FileLock {
  public:
-  // On a file, which it makes, or on a folder. If another holds it, calls `before_waiting`, which may throw,
-  // and waits.
-  FileLock(const Path& path, const std::function<void()>& before_waiting);
+  // On a file, which it makes, or on a folder. If another holds it and is alive, calls `before_waiting`,
+  // which may throw, and waits.
+  FileLock(const Path& path, const std::function<void()>& before_waiting, double term = 60);
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock();
 
  private:
+  std::optional<Lease> lease_;
   int descriptor_ = -1;
 };
 

@@ -77,6 +77,8 @@ TEST(Team, OnlyRankZeroSpeaksAndEachWarningIsPrintedOnce) {
   Job job(3);
   job.start_all([](Team& team) {
     console::say("loading");
+    if (team.leads()) console::warn("of all");
+    team.meet("warned");
     console::warn("of all");
     if (team.ranks().own == 2) console::warn("of one");
   });
