@@ -77,7 +77,7 @@ need_kernels() {
 
 need_test() {
   program ccache
-  packages libgtest-dev libgmock-dev libamdhip64-dev
+  packages libgtest-dev libgmock-dev libamdhip64-dev iproute2 mpich openmpi-bin
 }
 
 need_fuzz() {

@@ -5,6 +5,7 @@ endif()
 
 add_subdirectory(reference)
 add_subdirectory(check)
+add_subdirectory(collectives)
 add_subdirectory(cpu)
 add_subdirectory(gpu)
 add_subdirectory(doctor)

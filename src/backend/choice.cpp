@@ -41,6 +41,17 @@ Machine machine_for(Wish wish) {
   return machine;
 }
 
+// In the order of their indices. An integrated GPU would hold up the discrete ones.
+std::vector<Card> cards_like(const Card& best, const Diagnosis& diagnosis) {
+  std::vector<Card> cards;
+  for (const Verdict& verdict : diagnosis.cards) {
+    const Card& card = verdict.card;
+    if (verdict.is_usable() && card.vendor == best.vendor && card.is_integrated == best.is_integrated)
+      cards.push_back(card);
+  }
+  return cards;
+}
+
 [[noreturn]] void refuse_absent(std::string_view spec, Vendor vendor, const Machine& machine,
                                 const Diagnosis& diagnosis) {
   std::vector<std::string> others;
@@ -59,19 +70,30 @@ Machine machine_for(Wish wish) {
 
 }  // namespace
 
-ChosenDevice choose_device(std::string_view spec) {
-  if (spec == "cpu") return {open_cpu()};
-  if (spec.starts_with("sim:")) return {open_simulator(spec.substr(4))};
-
+Offer offer_for(std::string_view spec) {
+  if (spec == "cpu" || spec.starts_with("sim:")) return {};
   const Wish wish = wish_of(spec);
   Machine machine = machine_for(wish);
   const Diagnosis diagnosis = diagnose(machine);
   const auto [card, remark, refusal] = choose(diagnosis, wish);
   if (!refusal.empty()) refuse("{}", refusal);
   if (!card && wish.vendor) refuse_absent(spec, *wish.vendor, machine, diagnosis);
-  if (!remark.empty()) console::say(remark);
-  if (!card) return {open_cpu()};
-  return {(card->vendor == Vendor::amd ? open_hip : open_cuda)(*card->index), card, std::move(machine)};
+  std::vector<Card> cards;
+  if (card) cards = wish.index ? std::vector{*card} : cards_like(*card, diagnosis);
+  return {std::move(cards), remark, std::move(machine)};
+}
+
+ChosenDevice choose_device(std::string_view spec, Ranks on_node) {
+  if (spec.starts_with("sim:")) return {open_simulator(spec.substr(4))};
+  auto [cards, remark, machine] = offer_for(spec);
+  if (cards.size() > 1 && std::ssize(cards) < on_node.count) {
+    refuse("this node has {} ranks, and only {} cards for them\n  `hone doctor` lists the cards.",
+           on_node.count, cards.size());
+  }
+  if (!remark.empty() && on_node.leads()) console::say(remark);
+  if (cards.empty()) return {open_cpu()};
+  const Card& card = cards[cards.size() == 1 ? 0 : on_node.own];
+  return {(card.vendor == Vendor::amd ? open_hip : open_cuda)(*card.index), card, std::move(machine)};
 }
 
 }  // namespace hone

@@ -23,10 +23,12 @@ std::string circumstances_of(const doctor::Card& card, const doctor::Machine& ma
 
 }  // namespace
 
-std::unique_ptr<Device> open_device(std::string_view spec) {
-  auto [device, card, machine] = choose_device(spec);
+std::unique_ptr<Device> open_device(std::string_view spec, Ranks on_node) {
+  auto [device, card, machine] = choose_device(spec, on_node);
   if (card) check_first_use(*device, card->spec(), circumstances_of(*card, machine));
   return std::move(device);
 }
+
+int count_cards(std::string_view spec) { return static_cast<int>(offer_for(spec).cards.size()); }
 
 }  // namespace hone

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/ranks.h"
 #include "graph/op.h"
 
 namespace hone {
@@ -45,8 +46,13 @@ class Device {
   virtual void fix_kernels() {}
 
   // From now on its collectives are with the team's other ranks, which all call this. Until then it is one
-  // rank alone. Returns the engine's name, for people. Throws InputError if there is none to be had.
+  // rank alone. Returns the engine's name, for people, or nothing for a team of one. Throws InputError if
+  // there is none to be had. The team must outlive the device, and a process may join once.
   virtual std::string join(Team& /*team*/) { return ""; }
+
+  // All ranks call this after a run that went well, and before they leave the team. A device that is
+  // destroyed without it waits for no other rank.
+  virtual void leave() {}
 
   // How much more could be allocated now, less a margin for what the driver and libraries take later.
   [[nodiscard]] virtual int64_t free_bytes() const = 0;
@@ -80,6 +86,10 @@ class Device {
 };
 
 // As choose_device does, and then a card that is new here must pass the quick checks, or RunError is thrown.
-std::unique_ptr<Device> open_device(std::string_view spec);
+std::unique_ptr<Device> open_device(std::string_view spec, Ranks on_node = {});
+
+// How many cards `spec` has for the ranks of this node: 0 if it means the CPU or the simulator. Throws as
+// choose_device does.
+int count_cards(std::string_view spec);
 
 }  // namespace hone

@@ -19,6 +19,12 @@ std::optional<std::string> environment(const char* name) {
   return value;
 }
 
+void set_environment(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
+
+void default_environment(const char* name, const std::string& value) {
+  if (!environment(name)) set_environment(name, value);
+}
+
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }

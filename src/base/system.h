@@ -13,6 +13,10 @@ std::string_view version();
 // An empty variable counts as unset.
 std::optional<std::string> environment(const char* name);
 
+// For the libraries that read them. The second leaves a variable that the user has set.
+void set_environment(const char* name, const std::string& value);
+void default_environment(const char* name, const std::string& value);
+
 // Seconds on a clock that never goes back.
 double now();
 

@@ -18,7 +18,7 @@ bool is_any_of(const Op& op) {
 
 // On the L2 norm of the error, over that of the reference. One rounding to bf16 costs up to 2^-8.
 double tolerance_of(const Op& op, const Tensor& result) {
-  if (is_any_of<Transfer, Quantize, Transpose>(op)) return 0;
+  if (is_any_of<Collective, Transfer, Quantize, Transpose>(op)) return 0;
   if (needs_fp8(op)) return 4e-3;  // matrix units sum its products in fewer bits than f32 has
   if (result.dtype == DType::f32) return 3e-5;
   if (is_any_of<Attention, AttentionBackward>(op)) return 1e-2;  // the weights are rounded on the way too
@@ -98,6 +98,8 @@ std::optional<std::string> check_op(Device& device, std::byte* on_device, std::b
   const Op bound = memory.bind(op, on_device, on_host);
   std::vector<Op> ops{bound};
   if (const auto* transfer = std::get_if<Transfer>(&bound)) ops.emplace_back(Await{*transfer});
+  if (const auto* collective = std::get_if<Collective>(&bound))
+    ops.emplace_back(AwaitCollective{*collective});
   if (auto fault = fault_of(*device.prepare(ops))) return fault;
   for (const auto& [name, executable] : device.other_ways(bound)) {
     if (const auto fault = fault_of(*executable)) return fmt::format("with {}, {}", name, *fault);

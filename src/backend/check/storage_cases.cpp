@@ -1,4 +1,4 @@
-// Buffers that are kept in fewer bits, or on the host.
+// Buffers that are kept in fewer bits, on the host, or by several ranks.
 #include <cstring>
 
 #include "backend/check/check.h"
@@ -45,6 +45,13 @@ void add_storage_checks(Checks& checks) {
     const Tensor away = c.on_host(c.graph.temporary_like(x));
     c.graph.add(Transfer{x, away, Transfer::Route::to_host});
     c.graph.add(Transfer{away, c.graph.temporary_like(x), Transfer::Route::from_host});
+  });
+  checks.add("collectives of one rank alone", [](Case& c) {
+    using enum Collective::Kind;
+    for (const Collective::Kind kind : {sum, sum_of_part, gather})
+      c.graph.add(Collective{kind, c.normal(1, 301)});
+    for (const Tensor& part : {c.normal(1, 301), c.input(DType::u8, 1, 37, c.random_bytes(37))})
+      c.graph.add(Collective{gather, c.graph.temporary_like(part), part});
   });
   checks.add("an embedding on the host",
              [](Case& c) { gather(c.on_host(c.normal(50, 72)), c.indices({3, 49, -1, 0, 3})); });

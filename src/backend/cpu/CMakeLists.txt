@@ -4,7 +4,7 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_package(hwy 1.0.3 REQUIRED)
 
 # Highway includes each source again for each kind of vector.
-hone_library(cpu APART USES hone_graph PRIVATE ${DNNL_LIBRARY} hwy::hwy)
+hone_library(cpu APART USES hone_graph PRIVATE hone_collectives ${DNNL_LIBRARY} hwy::hwy)
 target_include_directories(hone_cpu SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 
 # The kernels are compiled for AVX-512, AVX2, NEON and the compiler's baseline. Each further target would

@@ -3,15 +3,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "backend/collectives/mpi_engine.h"
+#include "backend/collectives/worker.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/matmul.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/progress.h"
 #include "base/system.h"
 #include "base/threads.h"
 #include "base/units.h"
+#include "ranks/team.h"
 
 namespace hone {
 namespace {
@@ -20,24 +25,36 @@ using Step = std::function<void()>;
 
 class CpuExecutable : public Executable {
  public:
-  explicit CpuExecutable(std::vector<Step> steps) : steps_(std::move(steps)) {}
+  CpuExecutable(std::vector<Step> steps, std::optional<CollectiveWorker>& worker)
+      : steps_(std::move(steps)), worker_(worker) {}
 
   void run() override {
-    for (const Step& step : steps_) step();
+    for (const Step& step : steps_) take(step);
   }
 
   std::vector<double> run_timed() override {
     std::vector<double> seconds;
     for (const Step& step : steps_) {
       const double start = now();
-      step();
+      take(step);
       seconds.push_back(now() - start);
     }
     return seconds;
   }
 
  private:
+  void take(const Step& step) {
+    try {
+      step();
+    } catch (...) {
+      if (worker_) worker_->cancel();  // the memory of its collectives is about to be released
+      throw;
+    }
+    progress::note();
+  }
+
   std::vector<Step> steps_;
+  std::optional<CollectiveWorker>& worker_;
 };
 
 class Cpu : public Device {
@@ -46,6 +63,18 @@ class Cpu : public Device {
     return fmt::format("CPU ({} thread{})", thread_count(), thread_count() == 1 ? "" : "s");
   }
   [[nodiscard]] bool is_gpu() const override { return false; }
+
+  std::string join(Team& team) override {
+    if (!team.ranks().are_many()) return "";
+    std::string engine = worker_.emplace(open_mpi_engine(team)).engine().name();
+    try_collectives(*this, team.ranks(), engine);
+    return engine;
+  }
+
+  void leave() override {
+    if (worker_) worker_->engine().leave();
+    worker_.reset();
+  }
 
   [[nodiscard]] int64_t free_bytes() const override {
     return std::max<int64_t>(available_memory() - thread_count() * cpu::scratch_margin, 0);
@@ -74,7 +103,7 @@ class Cpu : public Device {
       if (needs_fp8(op)) refuse("the CPU has no FP8");
       steps.push_back(std::visit([this](const auto& each) { return step(each); }, op));
     }
-    return std::make_unique<CpuExecutable>(std::move(steps));
+    return std::make_unique<CpuExecutable>(std::move(steps), worker_);
   }
 
  private:
@@ -83,9 +112,23 @@ class Cpu : public Device {
   Step step(const UpdatedMatmul& op) { return in_turn(op.parts()); }
   Step step(const LowRankBackward& op) { return in_turn(op.parts()); }
   static Step step(const Quantize& /*op*/) { return nullptr; }
-  static Step step(const Collective& /*op*/) { return nullptr; }
-  static Step step(const AwaitCollective& /*op*/) { return nullptr; }
   static Step step(const Transpose& /*op*/) { return nullptr; }
+
+  Step step(const Collective& op) {
+    return [this, op] {
+      if (worker_) {
+        worker_->start(op);
+      } else if (op.part) {
+        std::copy_n(op.part.data, op.part.bytes(), op.whole.data);
+      }
+    };
+  }
+
+  Step step(const AwaitCollective& op) {
+    return [this, op] {
+      if (worker_) worker_->await(op.collective);
+    };
+  }
 
   Step step(const auto& op) {
     return [op] { cpu::run(op); };
@@ -96,6 +139,7 @@ class Cpu : public Device {
   }
 
   cpu::OneDnn onednn_;
+  std::optional<CollectiveWorker> worker_;  // once it has joined other ranks
 };
 
 }  // namespace

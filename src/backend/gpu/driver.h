@@ -1,5 +1,6 @@
 // What the GPU back end needs of a vendor's runtime, or of the simulator. A driver serves one card. It has a
-// main queue and two for transfers, and the work of each happens in order. A call that fails throws RunError.
+// main queue, two for transfers and one for collectives, and the work of each happens in order. A call that
+// fails throws RunError.
 #pragma once
 
 #include <functional>
@@ -7,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "backend/collectives/engine.h"
 #include "backend/gpu/launch.h"
 #include "graph/ops/matmul.h"
 
@@ -15,7 +17,7 @@ namespace hone::gpu {
 // Puts some work on the queue, each time that it is called. It must not outlive its driver.
 using Work = std::function<void()>;
 
-enum class Queue : uint8_t { main, uploads, downloads };
+enum class Queue : uint8_t { main, uploads, downloads, collectives };
 
 // A point in a queue.
 class Event {
@@ -63,13 +65,14 @@ class Driver {
   // the same address.
   virtual std::shared_ptr<std::byte> allocate_pinned(int64_t bytes) = 0;
 
-  // These three are queued, so the host's side of a copy must be pinned, and left alone until it is done.
+  // These four are queued, so the host's side of a copy must be pinned, and left alone until it is done.
   virtual void zero(std::byte* destination, int64_t bytes) = 0;
   virtual void upload(std::byte* destination, std::span<const std::byte> source) = 0;
   virtual void download(std::span<std::byte> destination, const std::byte* source) = 0;
+  virtual void copy(std::byte* destination, const std::byte* source, int64_t bytes) = 0;
 
-  // Copies and events go to this queue while `work` is called, and to the main one otherwise. It is not for
-  // use in a capture.
+  // Copies, collectives and events go to this queue while `work` is called, and to the main one otherwise. It
+  // is not for use in a capture.
   virtual void on(Queue queue, const Work& work) = 0;
 
   // Finds the kernel, and loads its code if this is the first use.
@@ -87,6 +90,9 @@ class Driver {
 
   // Null if the vendor's library is not installed, or is of no use on this card.
   virtual std::unique_ptr<Blas> open_blas() = 0;
+
+  // All ranks call it. Throws InputError if the library is not installed.
+  virtual std::unique_ptr<Engine> open_engine(Team& team) = 0;
 };
 
 Work in_turn(std::vector<Work> steps);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "backend/gpu/attention.h"
+#include "backend/gpu/collectives.h"
 #include "backend/gpu/cuda/driver.h"
 #include "backend/gpu/hip/driver.h"
 #include "backend/gpu/hopper.h"
@@ -15,9 +16,11 @@
 #include "backend/gpu/staging.h"
 #include "backend/gpu/transfers.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "base/system.h"
 #include "base/threads.h"
 #include "base/units.h"
+#include "ranks/team.h"
 
 namespace hone {
 namespace gpu {
@@ -27,10 +30,17 @@ class GpuExecutable final : public Executable {
  public:
   GpuExecutable(Driver& driver, std::vector<Work> ops, bool as_graph = true)
       : driver_(driver), ops_(std::move(ops)), as_graph_(as_graph), graph_(capture([this] {
-          for (const Work& op : ops_) op();
+          for (const Work& op : ops_) {
+            op();
+            progress::note();
+          }
         })) {}
 
-  void run() override { graph_(); }
+  void run() override {
+    const progress::Waiting waiting;  // a launch blocks when the queue is full
+    graph_();
+    progress::note();
+  }
 
   // The events are part of a graph too, so that no op waits for the host to launch it.
   std::vector<double> run_timed() override {
@@ -80,7 +90,7 @@ class GpuDevice final : public Device {
  public:
   // The simulator's: it has no speed to measure, so products get their usual plans.
   explicit GpuDevice(std::unique_ptr<Driver> driver)
-      : driver_(std::move(driver)), staging_(*driver_), transfers_(*driver_) {}
+      : driver_(std::move(driver)), staging_(*driver_), transfers_(*driver_), collectives_(*driver_) {}
 
   GpuDevice(std::unique_ptr<Driver> driver, BlasUse use) : GpuDevice(std::move(driver)) {
     products_.emplace(*driver_, use == BlasUse::never ? nullptr : driver_->open_blas(),
@@ -99,6 +109,15 @@ class GpuDevice final : public Device {
   void fix_kernels() override {
     if (products_) products_->keep_to_usual_plans();
   }
+
+  std::string join(Team& team) override {
+    if (!team.ranks().are_many()) return "";
+    std::string engine = collectives_.join(team);
+    try_collectives(*this, team.ranks(), engine);
+    return engine;
+  }
+
+  void leave() override { collectives_.leave(); }
 
   [[nodiscard]] int64_t free_bytes() const override {
     constexpr int64_t margin = 384 << 20;  // for code that is loaded on first use, and for graphs
@@ -144,11 +163,12 @@ class GpuDevice final : public Device {
     for (const Op& op : ops)
       work.push_back(std::visit([this](const auto& kind) { return work_of(kind); }, op));
     if (products_) products_->save_choices();
-    // Programs with transfers are large, so a graph would gain little; and the host takes part in those from
-    // disk.
-    const bool transfers =
-        std::ranges::any_of(ops, [](const Op& op) { return std::holds_alternative<Transfer>(op); });
-    return std::make_unique<GpuExecutable>(*driver_, std::move(work), !transfers);
+    // Programs with transfers or collectives are large, so a graph would gain little; and the host takes part
+    // in transfers from disk.
+    const bool has_one_queue = std::ranges::none_of(ops, [](const Op& op) {
+      return std::holds_alternative<Transfer>(op) || std::holds_alternative<Collective>(op);
+    });
+    return std::make_unique<GpuExecutable>(*driver_, std::move(work), has_one_queue);
   }
 
   std::vector<Way> other_ways(const Op& op) override {
@@ -185,8 +205,8 @@ class GpuDevice final : public Device {
   Work work_of(const LowRankBackward& op) { return joined_work_of(op); }
   Work work_of(const Transfer& op) { return transfers_.work_of(op); }
   Work work_of(const Await& op) { return transfers_.work_of(op); }
-  static Work work_of(const Collective& /*op*/) { return nullptr; }
-  static Work work_of(const AwaitCollective& /*op*/) { return nullptr; }
+  Work work_of(const Collective& op) { return collectives_.work_of(op); }
+  Work work_of(const AwaitCollective& op) { return collectives_.work_of(op); }
   Work work_of(const auto& op) { return usual_work_of(op); }
   Work usual_work_of(const auto& op) { return load_all(*driver_, launches(op, driver_->target())); }
 
@@ -202,6 +222,7 @@ class GpuDevice final : public Device {
   Staging staging_;
   Transfers transfers_;
   std::optional<Products> products_;
+  Collectives collectives_;  // it goes first, so that nothing else waits for a rank that is gone
 };
 
 RuntimeReport report_by(void (*describe)(RuntimeReport&)) {

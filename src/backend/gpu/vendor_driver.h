@@ -3,10 +3,13 @@
 #pragma once
 
 #include <array>
+#include <exception>
 #include <map>
 
 #include "backend/gpu/driver.h"
-#include "backend/gpu/vendor_call.h"
+#include "backend/gpu/nccl_engine.h"
+#include "backend/vendor_call.h"
+#include "base/progress.h"
 
 namespace hone::gpu {
 
@@ -46,10 +49,14 @@ class VendorDriver : public Driver {
   void download(std::span<std::byte> destination, const std::byte* source) override {
     api().download(destination.data(), source, destination.size(), stream());
   }
+  void copy(std::byte* destination, const std::byte* source, int64_t bytes) override {
+    api().copy(destination, source, bytes, stream());
+  }
 
   void on(Queue queue, const Work& work) override {
     Owned& chosen = streams_.at(static_cast<size_t>(queue));
-    if (!chosen) chosen = make_stream();
+    if (!chosen) chosen = make_stream(queue);
+    if (queue == Queue::collectives) awaits_peers_ = has_peers_;
     const std::unique_ptr<Queue, void (*)(Queue*)> restore(&queue_, [](Queue* at) { *at = Queue::main; });
     queue_ = queue;
     work();
@@ -67,13 +74,18 @@ class VendorDriver : public Driver {
   }
 
   std::unique_ptr<Event> make_event() override { return std::make_unique<VendorEvent>(*this); }
-  void wait() override { api().wait_for_stream(stream()); }
+  void wait() override {
+    const progress::Waiting waiting;
+    api().wait_for_stream(stream());
+    awaits_peers_ = false;
+    progress::note();
+  }
 
  protected:
   // `select` makes the card the calling thread's, and returns a status. It may own what that needs.
   VendorDriver(const Api& calls, std::function<int()> select, std::string name, const Target& target)
       : api_(calls), select_(std::move(select)), name_(std::move(name)), target_(target) {
-    streams_[0] = make_stream();
+    streams_[0] = make_stream(Queue::main);
   }
 
   // Called once for each kernel.
@@ -93,10 +105,20 @@ class VendorDriver : public Driver {
   }
   [[nodiscard]] Handle stream() const { return streams_.at(static_cast<size_t>(queue_)).get(); }
 
-  // Once a kernel has faulted, every call fails. The next read reports that, so a destructor need not.
+  std::unique_ptr<Engine> engine_of(const Library& library, std::string name, Team& team) {
+    has_peers_ = true;
+    return open_nccl(library, std::move(name), team, [this] {
+      api_.select.check(select_());
+      return stream();
+    });
+  }
+
+  // Once a kernel has faulted, every call fails. The next read reports that, so a destructor need not. A rank
+  // that is failing keeps what it owns, rather than wait behind a collective that the others may never start.
   [[nodiscard]] Owned own(Handle handle, const VendorCall<Handle>& destroy) const {
     return {handle, [this, &destroy](Handle owned) {
-              if (select_() != 0) return;
+              if ((awaits_peers_ && std::uncaught_exceptions() > 0) || select_() != 0) return;
+              const progress::Waiting waiting;
               std::ignore = api_.wait_for_stream.status(stream());
               std::ignore = destroy.status(owned);
             }};
@@ -141,7 +163,11 @@ class VendorDriver : public Driver {
     }
 
     void record() override { driver_.record(event_.get()); }
-    void wait() override { driver_.api().wait_for_event(event_.get()); }
+    void wait() override {
+      const progress::Waiting waiting;
+      driver_.api().wait_for_event(event_.get());
+      progress::note();
+    }
     void hold_queue() override { driver_.api().hold_stream(driver_.stream(), event_.get(), 0); }
 
     [[nodiscard]] double seconds_since(const Event& earlier) const override {
@@ -156,9 +182,10 @@ class VendorDriver : public Driver {
     Owned event_;
   };
 
-  [[nodiscard]] Owned make_stream() const {
+  // Other ranks wait for a collective, so its blocks go ahead of the kernels'.
+  [[nodiscard]] Owned make_stream(Queue queue) const {
     Handle handle = nullptr;
-    api().make_stream(&handle, Api::non_blocking_stream);
+    api().make_stream(&handle, Api::non_blocking_stream, queue == Queue::collectives ? -1 : 0);
     return {handle, [&calls = api_](Handle owned) { std::ignore = calls.destroy_stream.status(owned); }};
   }
 
@@ -166,9 +193,11 @@ class VendorDriver : public Driver {
   std::function<int()> select_;
   std::string name_;
   Target target_;
-  std::array<Owned, 3> streams_;  // by queue, from its first use on
+  std::array<Owned, 4> streams_;  // by queue, from its first use on
   Queue queue_ = Queue::main;
   bool capturing_ = false;
+  bool has_peers_ = false;
+  bool awaits_peers_ = false;  // from a collective until the queue is seen to be empty
   std::map<std::string, Handle> functions_;
 };
 

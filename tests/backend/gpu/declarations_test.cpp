@@ -4,10 +4,14 @@
 #include "backend/gpu/cuda/api.h"
 #include "backend/gpu/cuda/cublas_api.h"
 #include "backend/gpu/kernels/hopper/tensor_map.h"
+#include "backend/gpu/nccl_api.h"
 
 #if __has_include(<cuda.h>) && __has_include(<cublasLt.h>)
 #include <cublasLt.h>
 #include <cuda.h>
+#if __has_include(<nccl.h>)
+#include <nccl.h>
+#endif
 
 namespace hone::gpu {
 namespace {
@@ -40,6 +44,18 @@ TEST(Declarations, ThoseOfCublasLtMatchItsHeader) {
 #endif
   EXPECT_EQ(offsetof(Suggestion, workspace_bytes), offsetof(cublasLtMatmulHeuristicResult_t, workspaceSize));
   EXPECT_EQ(offsetof(Suggestion, status), offsetof(cublasLtMatmulHeuristicResult_t, state));
+}
+
+TEST(Declarations, ThoseOfNcclMatchItsHeader) {
+#if __has_include(<nccl.h>)
+  using namespace nccl;
+  HONE_NCCL_CALLS(EXPECT_SAME_CALL)
+  HONE_NCCL_CONSTANTS(EXPECT_SAME_CONSTANT)
+  EXPECT_TRUE((std::is_same_v<decltype(ncclGetErrorString), const char*(ncclResult_t)>));
+  EXPECT_TRUE((std::is_same_v<decltype(ncclGetLastError), const char*(ncclComm_t)>));
+#else
+  GTEST_SKIP() << "NCCL's header is not installed";
+#endif
 }
 
 }  // namespace

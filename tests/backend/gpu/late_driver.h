@@ -24,6 +24,9 @@ class LateDriver final : public gpu::Driver {
   void download(std::span<std::byte> destination, const std::byte* source) override {
     enqueue([=, this] { inner_->download(destination, source); });
   }
+  void copy(std::byte* destination, const std::byte* source, int64_t bytes) override {
+    enqueue([=, this] { inner_->copy(destination, source, bytes); });
+  }
 
   void on(gpu::Queue /*queue*/, const gpu::Work& work) override { work(); }
 
@@ -35,6 +38,7 @@ class LateDriver final : public gpu::Driver {
   std::unique_ptr<gpu::Event> make_event() override { return std::make_unique<Mark>(*this); }
   void wait() override { finish(queue_.size()); }
   std::unique_ptr<gpu::Blas> open_blas() override { return nullptr; }
+  std::unique_ptr<Engine> open_engine(Team& /*team*/) override { return nullptr; }
 
   void enqueue(gpu::Work work, double seconds = 0) {
     queue_.push_back(std::move(work));

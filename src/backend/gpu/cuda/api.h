@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "backend/gpu/vendor_call.h"
+#include "backend/vendor_call.h"
 
 namespace hone::gpu::cuda {
 
@@ -48,7 +48,8 @@ struct LaunchConfig {
   X(set_bytes, cuMemsetD8Async, Address, unsigned char, size_t, Handle)                                     \
   X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, Handle)                                     \
   X(download, cuMemcpyDtoHAsync_v2, void*, Address, size_t, Handle)                                         \
-  X(make_stream, cuStreamCreate, Handle*, unsigned)                                                         \
+  X(copy, cuMemcpyDtoDAsync_v2, Address, Address, size_t, Handle)                                           \
+  X(make_stream, cuStreamCreateWithPriority, Handle*, unsigned, int)                                        \
   X(destroy_stream, cuStreamDestroy_v2, Handle)                                                             \
   X(wait_for_stream, cuStreamSynchronize, Handle)                                                           \
   X(hold_stream, cuStreamWaitEvent, Handle, Handle, unsigned)                                               \

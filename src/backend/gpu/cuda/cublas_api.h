@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "backend/gpu/vendor_call.h"
+#include "backend/vendor_call.h"
 
 namespace hone::gpu::cublas {
 

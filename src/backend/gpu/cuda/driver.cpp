@@ -148,6 +148,16 @@ class CudaDriver final : public VendorDriver<Api> {
     return open_cublas(version / 1000, stream());
   }
 
+  std::unique_ptr<Engine> open_engine(Team& team) override {
+    for (const std::string folder : {"", "/usr/local/cuda/lib64/"}) {
+      if (const auto library = Library::open(folder + "libnccl.so.2"))
+        return engine_of(*library, "NCCL", team);
+    }
+    refuse(
+        "ranks on NVIDIA's cards need NCCL, and there is no libnccl.so.2\n"
+        "  Install NVIDIA's package libnccl2, or put the library's folder on LD_LIBRARY_PATH.");
+  }
+
  private:
   void record(Handle event) override {
     api().record_event(event, stream(), is_capturing() ? Api::record_in_graph : 0);

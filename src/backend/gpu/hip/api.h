@@ -1,7 +1,7 @@
 // The part of HIP's runtime that we use, declared here so that no build needs ROCm. It holds from 5.2 to 7.
 #pragma once
 
-#include "backend/gpu/vendor_call.h"
+#include "backend/vendor_call.h"
 
 namespace hone::gpu::hip {
 
@@ -21,7 +21,8 @@ namespace hone::gpu::hip {
   X(set_bytes, hipMemsetD8Async, Handle, unsigned char, size_t, Handle)                                     \
   X(upload, hipMemcpyHtoDAsync, Handle, const void*, size_t, Handle)                                        \
   X(download, hipMemcpyDtoHAsync, void*, const void*, size_t, Handle)                                       \
-  X(make_stream, hipStreamCreateWithFlags, Handle*, unsigned)                                               \
+  X(copy, hipMemcpyDtoDAsync, Handle, const void*, size_t, Handle)                                          \
+  X(make_stream, hipStreamCreateWithPriority, Handle*, unsigned, int)                                       \
   X(destroy_stream, hipStreamDestroy, Handle)                                                               \
   X(wait_for_stream, hipStreamSynchronize, Handle)                                                          \
   X(hold_stream, hipStreamWaitEvent, Handle, Handle, unsigned)                                              \

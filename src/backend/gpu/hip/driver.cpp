@@ -64,6 +64,19 @@ class HipDriver final : public VendorDriver<Api> {
     return nullptr;
   }
 
+  // The one beside the runtime comes first, since one of another ROCm would load a second runtime.
+  std::unique_ptr<Engine> open_engine(Team& team) override {
+    const std::string runtime = api().library.path();
+    for (const std::string& folder : {runtime.substr(0, runtime.rfind('/') + 1), std::string()}) {
+      if (const auto library = Library::open(folder + "librccl.so.1"))
+        return engine_of(*library, "RCCL", team);
+    }
+    refuse(
+        "ranks on AMD's cards need RCCL, and there is no librccl.so.1 beside {} or on the search path\n"
+        "  Install ROCm's package rccl, or Debian's librccl1.",
+        runtime);
+  }
+
   // The path of the library, if there is one.
   std::string try_rocblas() {
     const std::optional<Library> library = find_rocblas(api().library, major_of(version_of(api())));

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "backend/gpu/vendor_call.h"
+#include "backend/vendor_call.h"
 
 namespace hone::gpu::rocblas {
 

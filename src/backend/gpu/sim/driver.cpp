@@ -7,9 +7,11 @@
 #include <mutex>
 #include <new>
 
+#include "backend/collectives/mpi_engine.h"
 #include "backend/gpu/sim/block.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/progress.h"
 #include "base/system.h"
 #include "base/threads.h"
 
@@ -29,8 +31,8 @@ int shared_bytes_of(const CompiledTarget& code) {
 // Few, so that small tests reach the loops in which a block takes several pieces of work.
 constexpr int multiprocessors = 4;
 
-// Kernels run at once. Transfers run as late as they may, so that one which is not awaited leaves wrong
-// results.
+// Kernels run at once. Transfers and collectives run as late as they may, so that one which is not awaited
+// leaves wrong results.
 class Queues {
  public:
   struct Point {
@@ -80,6 +82,26 @@ class HostEvent final : public Event {
   Queues& queues_;
   Queues::Point point_;
   double time_ = 0;
+};
+
+// The card's memory is the host's, so MPI can carry it. Ranks may await in different orders and still meet,
+// since an await runs all earlier collectives first.
+class QueuedEngine final : public Engine {
+ public:
+  QueuedEngine(Queues& queues, Team& team) : queues_(queues), mpi_(open_mpi_engine(team)) {}
+
+  [[nodiscard]] std::string name() const override { return mpi_->name(); }
+  void run(const Collective& op) override {
+    queues_.add([this, op] {
+      const progress::Waiting waiting;
+      mpi_->run(op);
+    });
+  }
+  void leave() override { mpi_->leave(); }
+
+ private:
+  Queues& queues_;
+  std::unique_ptr<Engine> mpi_;
 };
 
 // The memory that the card can reach. It is the heap's, and a block of it may outlive the driver.
@@ -133,6 +155,9 @@ class Simulator final : public Driver {
   void download(std::span<std::byte> destination, const std::byte* source) override {
     queues_.add([=] { std::memcpy(destination.data(), source, destination.size()); });
   }
+  void copy(std::byte* destination, const std::byte* source, int64_t bytes) override {
+    queues_.add([=] { std::memmove(destination, source, bytes); });
+  }
   void on(Queue queue, const Work& work) override {
     queues_.present = queue;
     work();
@@ -157,6 +182,9 @@ class Simulator final : public Driver {
   std::unique_ptr<Event> make_event() override { return std::make_unique<HostEvent>(queues_); }
   void wait() override {}
   std::unique_ptr<Blas> open_blas() override { return nullptr; }
+  std::unique_ptr<Engine> open_engine(Team& team) override {
+    return std::make_unique<QueuedEngine>(queues_, team);
+  }
 
  private:
   void check_limits(const Launch& launch, const Kernel& kernel) const {

@@ -21,13 +21,14 @@ endfunction()
 
 mock_library(mock_hip hip.cpp amdhip64 6)
 mock_library(mock_rocblas rocblas.cpp rocblas 5 mock_hip)
+mock_library(mock_rccl rccl.cpp rccl 1 mock_hip)
 target_compile_options(mock_rocblas PRIVATE -O1)
 
 # The mock of HIP takes the simulator from the program that loads it.
 target_link_options(hone_gpu INTERFACE LINKER:--export-dynamic-symbol=_ZN4hone3gpu3sim11open_driver*
                                        LINKER:--export-dynamic-symbol=_ZN4hone3gpu17simulated_targetsEv)
 
-hone_test(hip USES hone_gpu hone_check hip_headers)
+hone_test(hip USES hone_backend hone_check hip_headers)
 target_compile_definitions(hip_test PRIVATE HONE_MOCK_ROCM="${mock_rocm}")
 add_dependencies(hip_test mock_hip mock_rocblas)
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "backend/check/check.h"
+#include "backend/choice.h"
 #include "backend/gpu/hip/runtime.h"
 #include "backend/gpu/target.h"
 #include "base/child.h"
@@ -99,6 +100,22 @@ TEST(HipRuntime, EachVersionDescribesItsCards) {
     EXPECT_THAT(on_mock({{"MOCK_HIP_VERSION", version}, {"MOCK_HIP_CARDS", "none"}}, report),
                 EndsWith("version " + version + ";"));
   }
+}
+
+TEST(HipRanks, EachOnANodeTakesADiscreteCardOfItsOwn) {
+  const auto card_for = [](const std::string& cards, const std::string& spec, Ranks on_node) {
+    return on_mock({{"MOCK_HIP_CARDS", cards}}, [&] {
+      const int count = count_cards(spec);
+      return fmt::format("{} of {}", choose_device(spec, on_node).card->spec(), count);
+    });
+  };
+  const std::string three = "gfx1101,gfx1036:integrated,gfx1101";
+  EXPECT_THAT(card_for(three, "hip", {0, 2}), EndsWith("hip:0 of 2"));
+  EXPECT_EQ(card_for(three, "hip", {1, 2}), "hip:2 of 2");
+  EXPECT_EQ(card_for(three, "hip:0", {1, 2}), "hip:0 of 1");
+  EXPECT_EQ(card_for("gfx1101", "hip", {5, 8}), "hip:0 of 1");
+  EXPECT_THAT(card_for(three, "hip", {0, 3}), HasSubstr("has 3 ranks, and only 2 cards"));
+  EXPECT_EQ(count_cards("cpu"), 0);
 }
 
 TEST(HipRuntime, OneThatDoesNotLoadOrStartSaysWhy) {

@@ -291,6 +291,11 @@ hipError_t hipSetDevice(int card) {
   return hipSuccess;
 }
 
+hipError_t hipGetDevice(int* card) {
+  *card = current;
+  return hipSuccess;
+}
+
 hipError_t hipMemGetInfo(size_t* free, size_t* total) {
   *free = free_bytes();
   *total = machine().cards[current].memory_bytes();
@@ -316,9 +321,12 @@ hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, HostSource from, size_t bytes, 
 hipError_t hipMemcpyDtoHAsync(void* to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
   return copy(to, host, from, current, bytes, stream);
 }
+hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
+  return copy(to, current, from, current, bytes, stream);
+}
 
-hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
-  if (flags > hipStreamNonBlocking) return hipErrorInvalidValue;
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
+  if (flags > hipStreamNonBlocking || std::abs(priority) > 1) return hipErrorInvalidValue;
   machine().streams.insert(*stream = new ihipStream_t{current});
   return hipSuccess;
 }

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/library.h"
 
-namespace hone::gpu {
+namespace hone {
 
 // Any object of a vendor's library, and one that is destroyed with its last copy.
 using Handle = void*;
@@ -41,4 +41,4 @@ class VendorCall {
   VendorCall<__VA_ARGS__> name{library, #symbol, [this](int status) { return describe(status); }};
 #define HONE_VENDOR_CONSTANT(name, symbol, value) static constexpr int name = value;
 
-}  // namespace hone::gpu
+}  // namespace hone
