@@ -8,8 +8,10 @@
 #include <cmath>
 #include <limits>
 #include <utility>
+#include <vector>
 
 #include "backend/cpu/kernels.h"
+#include "base/threads.h"
 #include "graph/place.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -36,6 +38,10 @@ Sight sight_of(const Attention& op, int64_t token) {
           op.form.causal ? own + 1 : place.end};
 }
 
+// Blocks end at multiples of their size, wherever a run of them starts, so that a sum over them has the same
+// bits whichever task makes it.
+int64_t end_of_block(int64_t first) { return first / block * block + block; }
+
 int64_t group_of(const Attention& op) { return op.form.heads / op.form.kv_heads; }
 
 // Up to a block of queries, from `first` and short of `end`. Those past `count` see nothing.
@@ -45,7 +51,7 @@ struct Queries {
   std::array<random::Key, block> stream{};
 
   Queries(const Attention& op, int64_t kv_head, int64_t first, int64_t end)
-      : count(std::min(block, end - first)), width(op.width()) {
+      : count(std::min(end_of_block(first), end) - first), width(op.width()) {
     const int64_t group = group_of(op);
     for (int64_t i = 0; i < count; ++i) {
       token[i] = static_cast<int32_t>((first + i) / group);
@@ -73,7 +79,7 @@ struct Keys {
   int64_t kv_head, first, count, width;
 
   Keys(const Attention& op, int64_t head, int64_t from, int64_t end)
-      : kv_head(head), first(from), count(std::min(block, end - from)), width(op.width()) {}
+      : kv_head(head), first(from), count(std::min(end_of_block(from), end) - from), width(op.width()) {}
 
   [[nodiscard]] Row row(const Tensor& tensor, int64_t i) const {
     return {tensor, first + i, kv_head * width};
@@ -152,6 +158,11 @@ class Task {
     multiply({{passing, 1, stride_}, scores, block, kept, block, width_, count, kept_count_, scale, true});
   }
 
+  // sums += scale * scores rows, where `rows` are the kept members laid out as passing ones
+  void hand_on(float* sums, int64_t count, const float* scores, const float* rows, float scale) const {
+    multiply({{scores, block, 1}, rows, stride_, sums, stride_, count, kept_count_, width_, scale, true});
+  }
+
  private:
   static constexpr int64_t most_matrices = 8;
   [[nodiscard]] int64_t matrix_size() const { return std::max(stride_, block) * block; }
@@ -219,7 +230,8 @@ class RunningSoftmax {
 template <typename Body>
 void for_seen_keys(const Attention& op, int64_t kv_head, const Queries& queries, const Body& body) {
   const int64_t end = queries.high[queries.count - 1];
-  for (int64_t first = queries.low[0]; first < end; first += block) body(Keys(op, kv_head, first, end));
+  for (int64_t first = queries.low[0]; first < end; first = end_of_block(first))
+    body(Keys(op, kv_head, first, end));
 }
 
 // Calls body(kv_head, first) for each block of `count` members under each KV head, in parallel.
@@ -272,8 +284,45 @@ Tensor means_of(const AttentionBackward& op) {
   return matrix_at(op.workspace.data, DType::f32, shape.rows, shape.cols, shape.cols);
 }
 
-// Also leaves the queries' means in the workspace.
-void differentiate_queries(const AttentionBackward& op, int64_t kv_head, const Queries& queries) {
+// Some tokens, and the keys that no others see. As a rule it is one row of the batch.
+struct Island {
+  int64_t first_token, end_token, first_key, end_key;
+
+  [[nodiscard]] int64_t keys() const { return end_key - first_key; }
+  [[nodiscard]] int64_t pairs() const { return (end_token - first_token) * keys(); }
+};
+
+// The gradient of an island's k or v under one KV head, in f32.
+class KeySums {
+ public:
+  KeySums(Scratch& scratch, const Island& island, int64_t width)
+      : island_(island),
+        width_(width),
+        stride_(round_up(width, lanes)),
+        sums_(scratch.take(island.keys() * stride_)) {
+    std::fill_n(sums_, island.keys() * stride_, 0.0F);
+  }
+
+  [[nodiscard]] float* at(int64_t key) const { return sums_ + (key - island_.first_key) * stride_; }
+
+  void store(const Tensor& tensor, int64_t kv_head) const {
+    for (int64_t key = island_.first_key; key < island_.end_key; ++key)
+      copy_columns(Row(tensor, key, kv_head * width_), Row(at(key)), 0, width_);
+  }
+
+ private:
+  Island island_;
+  int64_t width_, stride_;
+  float* sums_;
+};
+
+struct KeyGradients {
+  KeySums d_k, d_v;
+};
+
+// Also leaves the queries' means in the workspace, and adds their share to `sums` if there are any.
+void differentiate_queries(const AttentionBackward& op, int64_t kv_head, const Queries& queries,
+                           const KeyGradients* sums = nullptr) {
   const Attention& forward = op.forward;
   std::array<float, block> log_sums{}, means{};
   for (int64_t i = 0; i < queries.count; ++i) {
@@ -285,6 +334,11 @@ void differentiate_queries(const AttentionBackward& op, int64_t kv_head, const Q
   const float *const q = task.keep(queries, forward.q), *const d_out = task.keep(queries, op.d_out);
   float *const d_q = task.zeroed(), *const passing = task.matrix();
   float *const scores = task.matrix(), *const gradients = task.matrix();
+  float *const q_rows = task.matrix(), *const d_out_rows = task.matrix();
+  if (sums != nullptr) {
+    task.load(q_rows, queries, forward.q);
+    task.load(d_out_rows, queries, op.d_out);
+  }
   const Drop drop(forward.form.dropout);
   for_seen_keys(forward, kv_head, queries, [&](const Keys& keys) {
     task.load(passing, keys, forward.v);
@@ -299,6 +353,9 @@ void differentiate_queries(const AttentionBackward& op, int64_t kv_head, const Q
       }
     }
     task.collect(d_q, passing, keys.count, gradients, forward.form.scale);
+    if (sums == nullptr) return;
+    task.hand_on(sums->d_v.at(keys.first), keys.count, scores, d_out_rows, 1);
+    task.hand_on(sums->d_k.at(keys.first), keys.count, gradients, q_rows, forward.form.scale);
   });
   task.store(op.d_q, queries, d_q, passing);
 }
@@ -330,7 +387,7 @@ void differentiate_keys(const AttentionBackward& op, const Keys& keys) {
   const int64_t begin = first_query_past(forward, [&](Sight sight) { return sight.high <= keys.first; });
   const int64_t end =
       first_query_past(forward, [&](Sight sight) { return sight.low < keys.first + keys.count; });
-  for (int64_t first = begin; first < end; first += block) {
+  for (int64_t first = begin; first < end; first = end_of_block(first)) {
     const Queries queries(forward, keys.kv_head, first, end);
     task.load(q, queries, forward.q);
     task.load(d_out, queries, op.d_out);
@@ -351,10 +408,54 @@ void differentiate_keys(const AttentionBackward& op, const Keys& keys) {
   task.store(op.d_v, keys, d_v, q);
 }
 
-// Each pass computes the weights anew. That is seven products in place of five, but no thread adds to what
-// another does, and one long row keeps all of them busy.
+void differentiate_island(const AttentionBackward& op, int64_t kv_head, const Island& island) {
+  const Attention& forward = op.forward;
+  thread_local Scratch d_k, d_v;
+  const KeyGradients sums{{d_k, island, forward.width()}, {d_v, island, forward.width()}};
+  const int64_t end = island.end_token * group_of(forward);
+  for (int64_t first = island.first_token * group_of(forward); first < end; first = end_of_block(first))
+    differentiate_queries(op, kv_head, Queries(forward, kv_head, first, end), &sums);
+  sums.d_k.store(op.d_k, kv_head);
+  sums.d_v.store(op.d_v, kv_head);
+}
+
+// They cover all the tokens and all the keys.
+std::vector<Island> islands_of(const Attention& op) {
+  std::vector<Island> islands{{0, op.q.rows, 0, op.k.rows}};
+  for (int64_t token = 1; token < op.q.rows; ++token) {
+    const int64_t key = sight_of(op, token).low;
+    if (key < sight_of(op, token - 1).high) continue;
+    islands.back().end_token = token;
+    islands.back().end_key = key;
+    islands.push_back({token, op.q.rows, key, op.k.rows});
+  }
+  return islands;
+}
+
+// Whether their sums fit a thread's scratch memory, and the wait for the last costs less than two products.
+bool are_small(const Attention& op, const std::vector<Island>& islands) {
+  constexpr int64_t most_sums = 1 << 18;
+  int64_t all = 0, largest = 1;
+  for (const Island& island : islands) {
+    if (island.keys() * round_up(op.width(), lanes) > most_sums) return false;
+    all += op.form.kv_heads * island.pairs();
+    largest = std::max(largest, island.pairs());
+  }
+  const int64_t share = ceil_div(all, thread_count());
+  return 5 * std::min(all, round_up(share, largest)) <= 7 * share;
+}
+
+// No thread adds to what another does. A task that has a whole island needs five products. Otherwise two
+// passes each compute the weights, which makes seven, but one long row keeps all threads busy. The bits are
+// the same.
 void run_attention_backward(const AttentionBackward& op) {
   const Attention& forward = op.forward;
+  if (const std::vector<Island> islands = islands_of(forward); are_small(forward, islands)) {
+    const int64_t heads = forward.form.kv_heads;
+    return spread(heads * std::ssize(islands), 1, [&](int64_t task, int64_t) {
+      differentiate_island(op, task % heads, islands[task / heads]);
+    });
+  }
   const int64_t count = forward.q.rows * group_of(forward);
   for_each_task(forward, count, [&](int64_t kv_head, int64_t first) {
     differentiate_queries(op, kv_head, Queries(forward, kv_head, first, count));
