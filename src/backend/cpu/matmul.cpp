@@ -81,6 +81,7 @@ std::function<void()> on_each(std::vector<Tile> tiles, std::function<void(const 
 std::function<void()> prepare_matmul(const Matmul& op, OneDnn& onednn) {
   std::vector<Tile> tiles = cut(op);
   if (op.out.rows == 1 && !op.form.transpose_a) return on_each(std::move(tiles), multiply_row);
+  if (is_thin(op)) return on_each(std::move(tiles), multiply_thin);
   if (op.a.dtype == DType::bf16 && OneDnn::has_native_bf16()) {
     for (const Tile& tile : tiles) {
       for (const Matmul& stretch : tile) onednn.prepare(stretch);

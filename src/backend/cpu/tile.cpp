@@ -96,6 +96,44 @@ void run_tile(const Matmul& tile, bool in_place) {
   if (!in_place) finish(tile, sums);
 }
 
+constexpr int64_t thin_rows = std::max<int64_t>(lanes, 8);
+
+// Adds to `thin_rows` by one vector of the result, so that each step reads one cache line of each factor.
+// Lines of the wider factor are too far apart for the hardware to foresee, so it asks for some that come
+// later.
+HWY_INLINE void multiply_lines(const Matmul& block, int64_t row, int64_t col) {
+  const float *const a = row_of<float>(block.a, 0) + row, *const b = row_of<float>(block.b, 0) + col;
+  const int64_t a_stride = block.a.stride, b_stride = block.b.stride, depth = block.a.rows;
+  const bool is_tall = block.out.rows > block.out.cols;
+  const Tensor& wide = is_tall ? block.a : block.b;
+  const float* const later = row_of<float>(wide, 0) + std::min((is_tall ? row : col) + 32, wide.cols - 1);
+  std::array<Floats, thin_rows> sums;
+#pragma GCC unroll 16
+  for (int i = 0; i < thin_rows; ++i) sums[i] = zeros();
+  for (int64_t k = 0; k < depth; ++k) {
+    __builtin_prefetch(later + k * wide.stride, 0, 2);
+    const Floats right = hn::LoadU(floats, b + k * b_stride);
+#pragma GCC unroll 16
+    for (int i = 0; i < thin_rows; ++i) sums[i] = hn::MulAdd(splat(a[k * a_stride + i]), right, sums[i]);
+  }
+  float* const c = row_of<float>(block.out, row) + col;
+  const int64_t c_stride = block.out.stride;
+  const Floats scale = splat(block.form.scale);
+#pragma GCC unroll 16
+  for (int i = 0; i < thin_rows; ++i)
+    hn::StoreU(hn::MulAdd(sums[i], scale, hn::LoadU(floats, c + i * c_stride)), floats, c + i * c_stride);
+}
+
+void run_thin(const Matmul& tile) {
+  constexpr int64_t step = 32;  // more rows than this would crowd the few cache sets that their stride allows
+  for (int64_t k = 0; k < tile.depth(); k += step) {
+    const Matmul block = depth_range(tile, k, std::min(step, tile.depth() - k));
+    for (int64_t col = 0; col < tile.out.cols; col += lanes) {
+      for (int64_t row = 0; row < tile.out.rows; row += thin_rows) multiply_lines(block, row, col);
+    }
+  }
+}
+
 void run_row(const Matmul& tile) {
   const Tensor sums = scratch_sums(tile.out);
   auto* const values = row_of<float>(sums, 0);
@@ -125,12 +163,20 @@ HWY_AFTER_NAMESPACE();
 namespace hone::cpu {
 
 HWY_EXPORT(run_tile);
+HWY_EXPORT(run_thin);
 HWY_EXPORT(run_row);
 HWY_EXPORT(finish);
 
 void multiply_tile(const Matmul& tile, bool in_place) { HWY_DYNAMIC_DISPATCH(run_tile)(tile, in_place); }
+void multiply_thin(const Matmul& tile) { HWY_DYNAMIC_DISPATCH(run_thin)(tile); }
 void multiply_row(const Matmul& tile) { HWY_DYNAMIC_DISPATCH(run_row)(tile); }
 void finish_tile(const Matmul& tile, const Tensor& sums) { HWY_DYNAMIC_DISPATCH(finish)(tile, sums); }
+
+bool is_thin(const Matmul& op) {
+  const int64_t rows = op.out.rows, cols = op.out.cols;
+  return op.a.dtype == DType::f32 && op.form.transpose_a && !op.form.transpose_b && op.form.accumulate &&
+         !op.bias && rows % 16 == 0 && cols % 16 == 0 && std::min(rows, cols) <= 48;
+}
 
 Matmul row_range(Matmul op, int64_t first, int64_t count) {
   op.a = op.form.transpose_a ? op.a.col_range(first, count) : op.a.row_range(first, count);

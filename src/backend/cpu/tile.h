@@ -19,6 +19,14 @@ inline int64_t depth_block(const Matmul& op, int64_t most) {
 // f32 and a multiple of 16 wide, with no bias.
 void multiply_tile(const Matmul& tile, bool in_place);
 
+// Whether the product is like the gradient of a LoRA factor: a sum over tokens into a few rows or columns, in
+// f32.
+bool is_thin(const Matmul& op);
+
+// For a tile of such a product, whose sides are multiples of 16. It reads both factors where they lie, as a
+// copy would take as long as the product.
+void multiply_thin(const Matmul& tile);
+
 // For a tile whose `a` is one row, as in decoding: it reads `b` once, where it lies.
 void multiply_row(const Matmul& tile);
 

@@ -25,7 +25,12 @@ namespace {
 std::vector<Check> cpu_checks() {
   Checks checks(false);
   for (const int form : {0, 1, 2, 3}) {
-    for (const auto& sizes : {std::array{530, 48, 20}, {8, 800, 24}, {11, 80, 2100}, {1, 800, 70}}) {
+    for (const auto& sizes : {std::array{530, 48, 20},
+                              {8, 800, 24},
+                              {11, 80, 2100},
+                              {1, 800, 70},
+                              {560, 16, 550},
+                              {48, 800, 45}}) {
       checks.add_with_weights(
           fmt::format("sum of products {}x{}x{}, form {}", sizes[0], sizes[1], sizes[2], form), [=](Case& c) {
             const auto [m, n, k] = sizes;
@@ -48,6 +53,12 @@ std::vector<Check> cpu_checks() {
     const AttentionForm form{.heads = 5, .scale = 0.3F, .causal = false, .window = 9, .longest = 70};
     c.backward_from(attend(c.activation(80, 35), c.activation(80, 7), c.activation(80, 7),
                            c.packed_places({70, 10}), form));
+  });
+  // One thread takes each row whole, and five share them out by blocks.
+  checks.add("attention over rows that end inside blocks", [](Case& c) {
+    const AttentionForm form{.heads = 6, .kv_heads = 2, .scale = 0.3F, .longest = 150, .dropout = 0.2F};
+    c.backward_from(attend(c.activation(200, 120), c.activation(200, 40), c.activation(200, 40),
+                           c.packed_places({37, 150, 13}), form, c.key()));
   });
   return checks.list;
 }
