@@ -40,7 +40,7 @@ check)
   check "Python format" scripts/reference.sh ruff format --check --quiet
   check "direction of includes" scripts/reference.sh python scripts/check_includes.py
   check "descriptions of images" scripts/reference.sh python scripts/check_images.py
-  check shellcheck shellcheck .ci/run ./*/*.sh
+  check shellcheck shellcheck .ci/run ./*/*.sh examples/*.sbatch
   check ruff scripts/reference.sh ruff check --quiet
   check mypy scripts/reference.sh mypy
   check clang-tidy clang_tidy "$build"
