@@ -86,7 +86,12 @@ class Training:
         self.options = {
             **{"model": model, "dataset": dataset, "device": "cpu", "precision": "fp32", "threads": 1},
             **{"max_steps": 6, "learning_rate": 1e-3, "adam_epsilon": 1e-5, "weight_decay": 0.1},
-            **{"logging_steps": 1, "per_device_train_batch_size": 6, "max_seq_length": 40},
+            **{
+                "logging_steps": 1,
+                "per_device_train_batch_size": 6,
+                "max_seq_length": 40,
+                "save_dtype": "fp32",
+            },
             **options,
         }
 

@@ -96,7 +96,8 @@ def hosts():
         for i, name in enumerate(names):
             for words in (f"address add 192.0.2.{i + 1}/24 dev eth0", "link set eth0 up", "link set lo up"):
                 run(["ip", "-n", name, *words.split()])
-        rename = 'echo "$0" >/proc/sys/kernel/hostname && exec "$@"'
+        # UCX would see that they are one machine, and share memory.
+        rename = 'echo "$0" >/proc/sys/kernel/hostname && UCX_TLS=self,tcp exec "$@"'
         yield [["ip", "netns", "exec", name, "unshare", "--uts", "sh", "-c", rename, name] for name in names]
     finally:
         for name in names:
@@ -111,6 +112,8 @@ def test_a_run_on_two_hosts_goes_on_alone_when_one_is_killed(training, hosts, vi
         processes[victim].kill()
         [(status, text)] = ends_of([processes[1 - victim]])
     assert status == 1 and f"(on {hosts[victim][-1]})" in text, text
+    sent = int(run([*hosts[victim], "cat", "/sys/class/net/eth0/statistics/tx_bytes"]).stdout)
+    assert sent > 10 * (training.options["model"] / "model.safetensors").stat().st_size
     assert "keeps its batch of 4" in run([*hosts[1 - victim], *command]).stderr
     run(training.command("one", per_device_train_batch_size=4, save_strategy="no"))
     training.assert_same("many", "one")

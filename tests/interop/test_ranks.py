@@ -63,6 +63,7 @@ def test_a_checkpoint_of_all_ranks_resumes_on_any_number_with_the_same_command(t
     run(training.command("one"))
     for ranks, steps in [(3, 1), (2, 3), (4, 4), (1, 6), (2, 7)]:
         options = {"shard": shard, "per_device_train_batch_size": 2, "max_steps": steps}
+        options |= {"save_dtype": "fp16"} if steps < 4 else {}  # and so the exact weights lie in slices
         outcome = run([*mpirun(ranks), *training.command("many", **options), "--resume_from_checkpoint"])
         assert ("keeps its batch of 6" in outcome.stderr) == (ranks != 3)
         assert len(list((training.folder / f"many/checkpoint-{steps}").glob("optimizer*"))) == ranks
@@ -72,7 +73,9 @@ def test_a_checkpoint_of_all_ranks_resumes_on_any_number_with_the_same_command(t
 
 
 @pytest.mark.parametrize("shard", ["optimizer", "full"])
-@pytest.mark.parametrize("options", [{"optim": "adamw_8bit"}, {"master_weights": True, "save_dtype": "fp16"}])
+@pytest.mark.parametrize(
+    "options", [{"optim": "adamw_8bit", "save_dtype": "bf16"}, {"master_weights": True, "save_dtype": "fp16"}]
+)
 def test_a_sharded_run_in_bf16_resumes_to_the_bit(training_of, shard, options):
     training = training_of("full", precision="bf16", shard=shard, save_steps=3, **options)
     training.options |= {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 2}

@@ -59,10 +59,17 @@ void keep_to_this_node() {
     set_environment("OMPI_MCA_pml", "ob1");
     set_environment("OMPI_MCA_btl", "self,vader");
   }
-  default_environment("UCX_TLS", "self,sm");
+  default_environment("UCX_TLS", "self,mm");
   default_environment("I_MPI_FABRICS", "shm");
   default_environment("FI_TCP_IFACE", "lo");
   default_environment("FI_SOCKETS_IFACE", "lo");
+}
+
+// Reading another process's memory directly fails once it has died, and UCX then aborts before the team can
+// name that rank. Containers mostly forbid it anyway.
+void copy_through_shared_memory() {
+  default_environment("UCX_TLS", "^cma");
+  default_environment("OMPI_MCA_btl_vader_single_copy_mechanism", "none");
 }
 
 // MPI moves data only while it is polled. A rank that is late mostly needs the core, so the polls thin out.
@@ -83,6 +90,7 @@ std::string Api::describe(int status) const {
 World::World(Team& team) : team_(team) {
   const Manager manager = manager_of(team);
   if (team.launch().on_node.count == team.ranks().count) keep_to_this_node();
+  copy_through_shared_memory();
   default_environment("UCX_DEBUG_SIGNO", "0");  // or UCX takes SIGHUP for itself as it is loaded
   api_.reset(new Api{find_mpi(manager)});       // NOLINT(modernize-make-unique): it must not move
   if (manager == Manager::hone && api_->is_open_mpi)
