@@ -4,6 +4,7 @@
 #include <limits>
 #include <vector>
 
+#include "backend/cpu/amx.h"
 #include "backend/cpu/tile.h"
 #include "backend/cpu/work.h"
 #include "base/threads.h"
@@ -15,26 +16,31 @@ struct TileShape {
   int64_t rows, cols;
 };
 
-constexpr TileShape largest_tile{512, 768};
-constexpr TileShape tile_step{16, 32};
+// Fetching and laying out a tile's factors costs about as much as `extra` more rows and columns would.
+struct Tiling {
+  TileShape largest, step, extra;
+};
 
-// The time until the last thread is done, in multiply-adds. Fetching and laying out a tile's factors costs
-// about as much as some more rows and columns would, and handing it to a thread has its price too.
-double cost_of(const Matmul& op, TileShape tile) {
+constexpr Tiling vector_tiling{{512, 768}, {16, 32}, {24, 8}};
+constexpr Tiling amx_tiling{{512, 384}, {32, 32}, {128, 128}};
+
+// The time until the last thread is done, in multiply-adds. Handing a tile to a thread has its price too.
+double cost_of(const Matmul& op, TileShape tile, TileShape extra) {
   const int64_t tiles = ceil_div(op.out.rows, tile.rows) * ceil_div(op.out.cols, tile.cols);
-  const int64_t each = (tile.rows + 24) * (tile.cols + 8) * op.depth() + 50'000;
+  const int64_t each = (tile.rows + extra.rows) * (tile.cols + extra.cols) * op.depth() + 50'000;
   return static_cast<double>(ceil_div(tiles, thread_count())) * static_cast<double>(each);
 }
 
-TileShape best_tile(const Matmul& op) {
+TileShape best_tile(const Matmul& op, const Tiling& tiling) {
+  const auto [largest, step, extra] = tiling;
   TileShape best{};
   double least = std::numeric_limits<double>::infinity();
-  const int64_t most_rows = std::min(largest_tile.rows, round_up(op.out.rows, tile_step.rows));
-  const int64_t most_cols = std::min(largest_tile.cols, round_up(op.out.cols, tile_step.cols));
-  for (int64_t rows = tile_step.rows; rows <= most_rows; rows += tile_step.rows) {
-    for (int64_t cols = tile_step.cols; cols <= most_cols; cols += tile_step.cols) {
+  const int64_t most_rows = std::min(largest.rows, round_up(op.out.rows, step.rows));
+  const int64_t most_cols = std::min(largest.cols, round_up(op.out.cols, step.cols));
+  for (int64_t rows = step.rows; rows <= most_rows; rows += step.rows) {
+    for (int64_t cols = step.cols; cols <= most_cols; cols += step.cols) {
       const TileShape tile{std::min(rows, op.out.rows), std::min(cols, op.out.cols)};
-      if (const double cost = cost_of(op, tile); cost < least) {
+      if (const double cost = cost_of(op, tile, extra); cost < least) {
         best = tile;
         least = cost;
       }
@@ -57,8 +63,8 @@ Tile stretches_of(const Matmul& op) {
 }
 
 // No two threads add to one element.
-std::vector<Tile> cut(const Matmul& op) {
-  const auto [rows, cols] = best_tile(op);
+std::vector<Tile> cut(const Matmul& op, const Tiling& tiling) {
+  const auto [rows, cols] = best_tile(op, tiling);
   std::vector<Tile> tiles;
   for (int64_t col = 0; col < op.out.cols; col += cols) {
     const Matmul strip = col_range(op, col, std::min(cols, op.out.cols - col));
@@ -79,8 +85,9 @@ std::function<void()> on_each(std::vector<Tile> tiles, std::function<void(const 
 }  // namespace
 
 std::function<void()> prepare_matmul(const Matmul& op, OneDnn& onednn) {
-  std::vector<Tile> tiles = cut(op);
-  if (op.out.rows == 1 && !op.form.transpose_a) return on_each(std::move(tiles), multiply_row);
+  if (op.out.rows == 1 && !op.form.transpose_a) return on_each(cut(op, vector_tiling), multiply_row);
+  if (op.a.dtype == DType::bf16 && has_amx()) return on_each(cut(op, amx_tiling), multiply_on_amx);
+  std::vector<Tile> tiles = cut(op, vector_tiling);
   if (is_thin(op)) return on_each(std::move(tiles), multiply_thin);
   if (op.a.dtype == DType::bf16 && OneDnn::has_native_bf16()) {
     for (const Tile& tile : tiles) {

@@ -31,6 +31,9 @@ void stay_on_this_thread() {
   }
 }
 
+// The number of an instruction set holds the bits of all those that it extends.
+bool has(dnnl_cpu_isa_t set) { return (dnnl_get_effective_cpu_isa() & set) == set; }
+
 void check(dnnl_status_t status) {
   if (status != dnnl_success) fail("oneDNN failed in a bf16 product: {}", dnnl_status2str(status));
 }
@@ -154,10 +157,8 @@ struct OneDnn::Kernels {
 OneDnn::OneDnn() : kernels_(std::make_unique<Kernels>()) {}
 OneDnn::~OneDnn() = default;
 
-bool OneDnn::has_native_bf16() {
-  // The number of an instruction set holds the bits of all those that it extends.
-  return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_bf16) == dnnl_cpu_isa_avx512_core_bf16;
-}
+bool OneDnn::has_native_bf16() { return has(dnnl_cpu_isa_avx512_core_bf16); }
+bool OneDnn::has_amx() { return has(dnnl_cpu_isa_avx512_core_amx); }
 
 void OneDnn::prepare(const Matmul& tile) {
   stay_on_this_thread();

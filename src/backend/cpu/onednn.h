@@ -15,6 +15,9 @@ class OneDnn {
   // oneDNN's variable DNNL_MAX_CPU_ISA can hide the instructions.
   static bool has_native_bf16();
 
+  // To find that out, oneDNN asks the system for leave to use it, which then holds for the whole process.
+  static bool has_amx();
+
   // Compiles the kernels for a tile of this shape, unless it has them.
   void prepare(const Matmul& tile);
 
