@@ -17,7 +17,7 @@ Hardware Hardware::of(std::string_view target) {
   return {true, 10e12, 10e12, 350e9, 12e9, 6e9};
 }
 
-double Hardware::send_rate(int ranks) const { return ranks <= 8 ? link_rate : link_rate / 3; }
+double Hardware::send_rate(int ranks) const { return ranks <= cards_in_a_node ? link_rate : link_rate / 3; }
 
 double Hardware::seconds_of(const Op& op) const {
   constexpr double launch = 3e-6;

@@ -14,7 +14,7 @@ struct Hardware {
 
   [[nodiscard]] double seconds_of(const Op& op) const;
 
-  // What a rank can send in a second. More than eight are taken to be on several nodes.
+  // What a rank can send in a second.
   [[nodiscard]] double send_rate(int ranks) const;
 
   bool is_gpu;
@@ -23,6 +23,7 @@ struct Hardware {
   double link_rate;              // from one of a node to the others
   double attention_share = 0.4;  // of the rate of products
   static constexpr double disk_rate = 2e9;
+  static constexpr int cards_in_a_node = 8;
 };
 
 }  // namespace hone

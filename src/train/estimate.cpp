@@ -162,8 +162,10 @@ void Estimator::estimate_seconds(Candidate& candidate, const Sketch& sketch) con
       part(micro_batch, count) + side_by_side(optimizer + 2 * gradients, optimizer + gradients);
   candidate.seconds += side_by_side(backward, traffic_.last_backward) - backward + traffic_.update;
 
-  // Pinned memory is slow to get and is missed by other programs, so it must earn its place.
-  candidate.seconds *= 1 + 0.01 * candidate.bytes[Home::host] / static_cast<double>(state_bytes_);
+  // Pinned memory is slow to get and is missed by other programs, so it must earn its place. Each rank of a
+  // node pins its own.
+  const int sharers = std::min(job_.form.storage.sharding.ranks.count, Hardware::cards_in_a_node);
+  candidate.seconds *= 1 + 0.01 * sharers * candidate.bytes[Home::host] / static_cast<double>(state_bytes_);
 }
 
 Plan measure(const Job& job, const Hardware& hardware, const Candidate& candidate) {

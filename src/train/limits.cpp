@@ -50,12 +50,13 @@ int64_t steady(int64_t free) {
 
 std::optional<std::string> disk_folder() { return cache_folder("weights"); }
 
-Limits::Limits(const DeviceSettings& settings, const Device* device, int on_node)
-    : hardware(Hardware::of(target_of(settings, device))),
+Limits::Limits(const DeviceSettings& settings, const Device* device, Ranks all, int on_node)
+    : ranks(all),
+      hardware(Hardware::of(target_of(settings, device))),
       has_own_memory(hardware.is_gpu && !is_integrated_target(target_of(settings, device))) {
   if (settings.precision == DType::e4m3) require_fp8(target_of(settings, device), device);
   bytes.fill(unlimited);
-  margins[Home::device] = hardware.is_gpu ? gpu_margin : 0;
+  margins[Home::device] = hardware.is_gpu ? gpu_margin + (ranks.are_many() ? nccl_margin : 0) : 0;
   margins[Home::host] = hardware.is_gpu ? gpu_margin : cpu_margin;
   if (device != nullptr) {
     // Unless it is asked for, an eighth is left to the data and to other programs.
@@ -85,8 +86,7 @@ Limits::Limits(const DeviceSettings& settings, const Device* device, int on_node
 }
 
 Limits::Limits(const DeviceSettings& settings, const Device& device, Team& team)
-    : Limits(settings, &device, team.launch().on_node.count) {
-  ranks = team.ranks();
+    : Limits(settings, &device, team.ranks(), team.launch().on_node.count) {
   if (!ranks.are_many()) return;
   const std::string target = team.first_of("limits", device.target());
   hardware = Hardware::of(target);

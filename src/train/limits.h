@@ -13,10 +13,11 @@ namespace hone {
 
 struct Limits {
   static constexpr int64_t unlimited = int64_t{1} << 60;
+  static constexpr int64_t nccl_margin = int64_t{1} << 30;  // on each card, once there are several ranks
 
   // With no device, the machine is that of --target, and only the options limit it. Throws InputError if it
   // lacks the precision. The ranks on a node share what its host has free.
-  Limits(const DeviceSettings& settings, const Device* device, int on_node = 1);
+  Limits(const DeviceSettings& settings, const Device* device, Ranks all = {}, int on_node = 1);
 
   // The least that any rank has, so that all come to the same plan.
   Limits(const DeviceSettings& settings, const Device& device, Team& team);

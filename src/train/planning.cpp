@@ -31,8 +31,7 @@ PlanResult plan_training(const Settings& settings) {
                                                             : scale.gpus.value_or(1);
   if (on_node > scale.world_size.value_or(on_node))
     refuse("--world_size counts the ranks of all nodes, so it cannot be less than --gpus");
-  Limits limits(settings.device, device.get(), on_node);
-  limits.ranks.count = scale.world_size.value_or(on_node);
+  const Limits limits(settings.device, device.get(), {0, scale.world_size.value_or(on_node)}, on_node);
   Source source(settings.model);
   const int64_t length = max_length_for(settings.data, read_model(source.config()));
   const Job job = training_job(network_form(source, settings, limits, length, true), settings);

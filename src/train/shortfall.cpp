@@ -51,6 +51,8 @@ std::optional<int64_t> host_that_fits(const Job& job, Limits limits) {
 // Of the powers of two, or 0.
 int cards_that_fit(Job job, Limits limits) {
   job.settings.scale.shard.reset();
+  int64_t& on_card = limits.bytes[Home::device];
+  if (!limits.ranks.are_many()) on_card = std::max<int64_t>(on_card - Limits::nccl_margin, 0);
   const auto fits_on = [&](int count) {
     job.form.storage.sharding.ranks = limits.ranks = {0, count};
     return can_fit(job, limits);

@@ -105,7 +105,7 @@ TEST_F(Planning, ItShardsOnlyAsMuchAsPays) {
   const Words run = large_plan() + Words{"--world_size", "4", "--offload", "none"};
   EXPECT_EQ(answer(run + Words{"--memory", "15GiB"})["shard"], "none");
   EXPECT_EQ(answer(run + Words{"--memory", "15GiB", "--mode", "full"})["shard"], "optimizer");
-  EXPECT_EQ(answer(run + Words{"--memory", "9.5GiB", "--mode", "full"})["shard"], "full");
+  EXPECT_EQ(answer(run + Words{"--memory", "10.5GiB", "--mode", "full"})["shard"], "full");
   EXPECT_THAT(answer(run + Words{"--memory", "15GiB", "--mode", "full", "--shard", "none"}, 2)["remedies"],
               testing::Contains("--shard auto"));
 }

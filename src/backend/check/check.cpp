@@ -153,6 +153,7 @@ constexpr std::string_view quick_names[] = {"linear layer with a bias",
                                             "LoRA on three modules, rank 16",
                                             "attention, two groups",
                                             "FP8 LoRA",
+                                            "collectives of one rank alone",
                                             "FP8 linear layer, 37x29x51",
                                             "FP8 linear layer, 136x152x264"};
 

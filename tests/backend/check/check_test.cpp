@@ -126,6 +126,8 @@ TEST_F(FirstUse, ItReachesEveryOpInEveryTypeAndIsRemembered) {
       for (const Op& op : segment.ops) {
         add_kinds(all, op);
         if (const auto* transfer = std::get_if<Transfer>(&op)) add_kinds(all, Await{*transfer});
+        if (const auto* collective = std::get_if<Collective>(&op))
+          add_kinds(all, AwaitCollective{*collective});
       }
     }
   }

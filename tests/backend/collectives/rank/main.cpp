@@ -155,7 +155,7 @@ void play(std::string_view scene, Device& device, Team& team) {
     check_one_sum(device, ranks);
   }
   if (scene == "failing" && ranks.own == 1) {
-    Batch batch(device, ranks);
+    static Batch batch(device, ranks);  // its memory must outlive the collective
     batch.add_sum(DType::f32, 2);
     batch.start();
     fail("this rank fails in a collective that no other has started");
