@@ -3,6 +3,6 @@
 
 namespace hone {
 
-enum class ActivationKind : int { silu, gelu_tanh, gelu_erf, relu };
+enum class ActivationKind : int { silu, gelu_tanh, gelu_erf, relu, clamp };
 
 }  // namespace hone

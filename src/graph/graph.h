@@ -12,9 +12,6 @@ namespace hone {
 // Where a buffer lies. Kernels can reach the host's memory too, at the speed of the bus.
 enum class Home : uint8_t { device, host, disk };
 
-// How a matrix is kept: as it is, or in 4 bits (base/nf4.h) with f32 scales or nested ones.
-enum class Packing : uint8_t { none, plain, nested };
-
 // Some rows of a buffer that is kept packed. The parts are in order, and cover it.
 struct PackedPart {
   int64_t rows;

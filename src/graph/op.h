@@ -12,13 +12,16 @@
 #include "graph/ops/dequantize.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/fp8.h"
+#include "graph/ops/grouped.h"
 #include "graph/ops/index.h"
+#include "graph/ops/latent.h"
 #include "graph/ops/loss.h"
 #include "graph/ops/low_rank.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/norm.h"
 #include "graph/ops/optimizer.h"
 #include "graph/ops/rope.h"
+#include "graph/ops/routing.h"
 #include "graph/ops/transfer.h"
 
 namespace hone {
@@ -26,9 +29,11 @@ namespace hone {
 // A back end that lacks one of these does not compile.
 using Op =
     std::variant<Accumulate, Activation, ActivationBackward, Add, Attention, AttentionBackward, Await,
-                 AwaitCollective, Collective, ColumnSum, Copy, CrossEntropy, CrossEntropyBackward, Dequantize,
-                 Dropout, Fill, FillNormal, Gather, LowRankBackward, Matmul, Norm, NormBackward,
-                 OptimizerStep, Quantize, Rope, Scatter, SumSquares, Transfer, Transpose, UpdatedMatmul>;
+                 AwaitCollective, ClampedSwiglu, ClampedSwigluBackward, Collective, ColumnSum, Combine, Copy,
+                 CrossEntropy, CrossEntropyBackward, Dequantize, Dropout, Fill, FillNormal, Gather,
+                 GroupedMatmul, GroupedOuterProduct, LowRankBackward, Matmul, Norm, NormBackward,
+                 OptimizerStep, Quantize, Rope, Route, RouteBackward, Scatter, SplitLatent,
+                 SplitLatentBackward, Spread, SumSquares, Transfer, Transpose, UpdatedMatmul>;
 
 std::string_view name_of(const Op& op);
 

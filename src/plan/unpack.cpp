@@ -16,8 +16,7 @@ int unpacked(Graph& graph, int weight, std::vector<Op>& ops) {
       ops.emplace_back(
           Copy{{out.dtype, rows, out.cols, out.cols, &graph, weight, offset / size_of(out.dtype)}, out});
     } else {
-      ops.emplace_back(
-          Dequantize{{DType::u8, 1, bytes, bytes, &graph, weight, offset}, out, packing == Packing::nested});
+      ops.emplace_back(Dequantize{{DType::u8, 1, bytes, bytes, &graph, weight, offset}, out, packing});
     }
   }
   return copy.buffer;

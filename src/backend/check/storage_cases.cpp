@@ -29,7 +29,8 @@ void add_dequantize_check(Checks& checks, int64_t rows, int64_t cols, bool neste
     // The second lies below the first, and so is not always aligned.
     const Tensor both = c.graph.temporary(c.dtype, 2 * rows, cols);
     for (const int64_t first : {int64_t{0}, rows})
-      c.graph.add(Dequantize{packed_tensor(c, rows * cols, nested), both.row_range(first, rows), nested});
+      c.graph.add(Dequantize{packed_tensor(c, rows * cols, nested), both.row_range(first, rows),
+                             nested ? Packing::nested : Packing::plain});
   });
 }
 

@@ -48,6 +48,7 @@ HWY_INLINE Gate gate_of(ActivationKind kind, Floats x) {
                       hn::MulAdd(x * x, splat(3 * cubic), splat(linear)));
     }
     case ActivationKind::gelu_erf: return normal(x);
+    case ActivationKind::clamp:
     case ActivationKind::relu: break;
   }
   return {hn::IfThenElseZero(x > zeros(), splat(1)), zeros()};

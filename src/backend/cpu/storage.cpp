@@ -12,7 +12,7 @@ namespace {
 template <typename T, typename Round>
 void dequantize(const Dequantize& op, Round round) {
   const int64_t elements = op.out.size();
-  const nf4::Layout layout(elements, op.nested);
+  const nf4::Layout layout(elements, (op.packing == Packing::nested));
   const auto* packed = row_of<const uint8_t>(op.packed, 0);
   const auto& header = *reinterpret_cast<const nf4::Header*>(packed);
   const uint8_t* const pairs = packed + nf4::Layout::codes;

@@ -122,7 +122,7 @@ std::vector<Launch> launches(const Dequantize& op, const Target& target) {
   std::vector<Launch> all =
       over("dequantize", {as_one_row(op.out)}, target,
            DequantizeParameters{Extent(), reinterpret_cast<const uint8_t*>(op.packed.data), view_of(op.out),
-                                nf4::Layout(op.out.size(), op.nested)});
+                                nf4::Layout(op.out.size(), (op.packing == Packing::nested))});
   for (Launch& launch : all) launch.shared_bytes = sizeof(nf4::Header::values);
   return all;
 }

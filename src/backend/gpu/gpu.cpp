@@ -7,6 +7,7 @@
 #include "backend/gpu/attention.h"
 #include "backend/gpu/collectives.h"
 #include "backend/gpu/cuda/driver.h"
+#include "backend/gpu/grouped.h"
 #include "backend/gpu/hip/driver.h"
 #include "backend/gpu/hopper.h"
 #include "backend/gpu/low_rank.h"

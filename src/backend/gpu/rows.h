@@ -14,6 +14,8 @@ std::vector<Launch> launches(const Accumulate& op, const Target& target);
 std::vector<Launch> launches(const Activation& op, const Target& target);
 std::vector<Launch> launches(const ActivationBackward& op, const Target& target);
 std::vector<Launch> launches(const Add& op, const Target& target);
+std::vector<Launch> launches(const ClampedSwiglu& op, const Target& target);
+std::vector<Launch> launches(const ClampedSwigluBackward& op, const Target& target);
 std::vector<Launch> launches(const Copy& op, const Target& target);
 std::vector<Launch> launches(const CrossEntropyBackward& op, const Target& target);
 std::vector<Launch> launches(const Dequantize& op, const Target& target);
@@ -24,6 +26,14 @@ std::vector<Launch> launches(const Gather& op, const Target& target);
 std::vector<Launch> launches(const OptimizerStep& op, const Target& target);
 std::vector<Launch> launches(const Rope& op, const Target& target);
 std::vector<Launch> launches(const Scatter& op, const Target& target);
+std::vector<Launch> launches(const SplitLatent& op, const Target& target);
+std::vector<Launch> launches(const SplitLatentBackward& op, const Target& target);
+
+// routing.cpp
+std::vector<Launch> launches(const Combine& op, const Target& target);
+std::vector<Launch> launches(const Route& op, const Target& target);
+std::vector<Launch> launches(const RouteBackward& op, const Target& target);
+std::vector<Launch> launches(const Spread& op, const Target& target);
 
 // reductions.cpp
 std::vector<Launch> launches(const ColumnSum& op, const Target& target);

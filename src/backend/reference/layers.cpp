@@ -28,9 +28,26 @@ Point gate_at(ActivationKind kind, double x) {
     }
     case ActivationKind::gelu_erf:
       return {std::erfc(-x / sqrt2) / 2, std::exp(-x * x / 2) * inv_sqrtpi / sqrt2};
-    case ActivationKind::relu: break;
+    case ActivationKind::relu:
+    case ActivationKind::clamp: break;
   }
   return {x > 0 ? 1.0 : 0.0, 0};
+}
+
+Point clamped(double x, double limit) {
+  return {std::clamp(x, -limit, limit), std::abs(x) <= limit ? 1.0 : 0.0};
+}
+
+Point activated(ActivationKind kind, double x, double limit = 0) {
+  if (kind == ActivationKind::clamp) return clamped(x, limit);
+  const auto [gate, slope] = gate_at(kind, x);
+  return {x * gate, gate + x * slope};
+}
+
+Point capped_swish(double x, double limit) {
+  constexpr double steepness = 1.702;
+  const auto [value, slope] = activated(ActivationKind::silu, steepness * std::min(x, limit));
+  return {value / steepness, x <= limit ? slope : 0};
 }
 
 // The columns of one of the groups that a norm takes its statistics over.
@@ -97,32 +114,48 @@ void run(const Rope& op) {
   const int64_t half = op.table.cols / 2;
   for (const Tensor& x : {op.q, op.k}) {
     for_each_element(x, [&](int64_t token, int64_t col) {
-      const int64_t channel = col % op.table.cols;
-      if (channel >= half) return;
+      const int64_t channel = col % op.head_width() - op.form.still;
+      if (channel < 0 || (op.form.neighbours ? channel % 2 == 1 : channel >= half)) return;
+      const int64_t pair = op.form.neighbours ? channel / 2 : channel;
+      const int64_t partner = col + (op.form.neighbours ? 1 : half);
       const int position = place_at(op.places, token).position;
-      const double cos = get(op.table, position, channel);
-      const double sin = get(op.table, position, half + channel) * (op.inverse ? -1 : 1);
+      const double cos = get(op.table, position, pair);
+      const double sin = get(op.table, position, half + pair) * (op.inverse ? -1 : 1);
       const double first = get(x, token, col);
-      const double second = get(x, token, col + half);
+      const double second = get(x, token, partner);
       set(x, token, col, first * cos - second * sin);
-      set(x, token, col + half, second * cos + first * sin);
+      set(x, token, partner, second * cos + first * sin);
     });
   }
 }
 
 void run(const Activation& op) {
   for_each_element(op.x, [&](int64_t i, int64_t j) {
-    const double x = get(op.x, i, j);
-    set(op.out, i, j, x * gate_at(op.kind, x).value * (op.up ? get(op.up, i, j) : 1));
+    set(op.out, i, j, activated(op.kind, get(op.x, i, j), op.limit).value * (op.up ? get(op.up, i, j) : 1));
   });
 }
 
 void run(const ActivationBackward& op) {
   for_each_element(op.x, [&](int64_t i, int64_t j) {
-    const double x = get(op.x, i, j);
-    const auto [gate, slope] = gate_at(op.kind, x);
-    set(op.d_x, i, j, get(op.d_out, i, j) * (gate + x * slope) * (op.up ? get(op.up, i, j) : 1));
-    set(op.d_up, i, j, get(op.d_out, i, j) * x * gate);
+    const auto [value, slope] = activated(op.kind, get(op.x, i, j), op.limit);
+    set(op.d_x, i, j, get(op.d_out, i, j) * slope * (op.up ? get(op.up, i, j) : 1));
+    set(op.d_up, i, j, get(op.d_out, i, j) * value);
+  });
+}
+
+void run(const ClampedSwiglu& op) {
+  for_each_element(op.out, [&](int64_t i, int64_t j) {
+    const double up = clamped(get(op.x, i, 2 * j + 1), op.limit).value + 1;
+    set(op.out, i, j, capped_swish(get(op.x, i, 2 * j), op.limit).value * up);
+  });
+}
+
+void run(const ClampedSwigluBackward& op) {
+  for_each_element(op.d_out, [&](int64_t i, int64_t j) {
+    const Point gate = capped_swish(get(op.x, i, 2 * j), op.limit);
+    const Point up = clamped(get(op.x, i, 2 * j + 1), op.limit);
+    set(op.d_x, i, 2 * j, get(op.d_out, i, j) * gate.slope * (up.value + 1));
+    set(op.d_x, i, 2 * j + 1, get(op.d_out, i, j) * gate.value * up.slope);
   });
 }
 

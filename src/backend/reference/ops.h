@@ -18,6 +18,7 @@ T& element(const Tensor& tensor, int64_t row, int64_t col) {
 inline double get(const Tensor& tensor, int64_t row, int64_t col) {
   if (!tensor) return 0;
   if (tensor.dtype == DType::u8) return element<uint8_t>(tensor, row, col);
+  if (tensor.dtype == DType::i32) return element<int32_t>(tensor, row, col);
   if (tensor.dtype == DType::e4m3) return fp8::decode(element<uint8_t>(tensor, row, col));
   return tensor.dtype == DType::f32 ? element<float>(tensor, row, col)
                                     : from_bf16(element<uint16_t>(tensor, row, col));
@@ -83,7 +84,18 @@ void run(const Collective& op);
 
 void run(const Attention& op);
 void run(const AttentionBackward& op);
+void run(const SplitLatent& op);
+void run(const SplitLatentBackward& op);
 
+void run(const Route& op);
+void run(const RouteBackward& op);
+void run(const Spread& op);
+void run(const Combine& op);
+void run(const GroupedMatmul& op);
+void run(const GroupedOuterProduct& op);
+
+void run(const ClampedSwiglu& op);
+void run(const ClampedSwigluBackward& op);
 void run(const Norm& op);
 void run(const NormBackward& op);
 void run(const Rope& op);

@@ -1,6 +1,7 @@
 #include "graph/ops/matmul.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "graph/gradients.h"
@@ -34,8 +35,12 @@ Tensor matmul(const Tensor& a, const Tensor& b, MatmulForm form, const Tensor& b
 }
 
 void Matmul::backward(Gradients& gradients) const {
-  const Tensor d_out = gradients.of(out);
+  Tensor d_out = gradients.of(out);
   if (!d_out) return;
+  if (d_out.dtype != a.dtype) {
+    const Tensor wide = std::exchange(d_out, a.graph->temporary(a.dtype, out.rows, out.cols));
+    copy_into(d_out, wide);
+  }
   if (gradients.wanted(a)) {
     const auto [d_a, adds] = gradients.into(a);
     if (form.transpose_a) {

@@ -37,6 +37,7 @@ HONE_DEVICE void with_gate(ActivationKind kind, Use use) {
     case ActivationKind::silu: return use([](float x) { return sigmoid(x, 1); });
     case ActivationKind::gelu_tanh: return use([](float x) { return tanh_gelu_gate(x); });
     case ActivationKind::gelu_erf: return use([](float x) { return gelu_gate(x); });
+    case ActivationKind::clamp:
     case ActivationKind::relu: return use([](float x) { return Gate{x > 0 ? 1.0F : 0.0F, 0}; });
   }
 }
