@@ -1,11 +1,13 @@
 """Writes tests/fixtures/models/: a tiny model of each family, and what transformers makes of some rows.
 
 Beside a model's own files, expected.safetensors holds `input_ids` (the rows, end to end), `row_lengths`,
-`loss` (the mean over all next-token targets) and `grad.NAME` for each parameter.
+`loss` (the mean over all next-token targets) and `grad.NAME` for each parameter. Arguments name the families to
+write; by default all.
 """
 
 import json
 import shutil
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +82,58 @@ FAMILIES = {
         | {"model_type": "qwen3", "num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 16}
         | {"tie_word_embeddings": True, "rope_parameters": {"rope_type": "default", "rope_theta": 500.0}}
     ),
+    "mixtral": Family(
+        LLAMA
+        | {"model_type": "mixtral", "num_key_value_heads": 1, "intermediate_size": 12, "num_local_experts": 4}
+    ),
+    "qwen3_moe": Family(
+        LLAMA
+        | {
+            "model_type": "qwen3_moe",
+            "num_key_value_heads": 1,
+            "mlp_only_layers": [0],
+            "norm_topk_prob": True,
+        }
+        | {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 8}
+    ),
+    "deepseek_v2": Family(
+        LLAMA
+        | {"model_type": "deepseek_v2", "q_lora_rank": 10, "kv_lora_rank": 12, "first_k_dense_replace": 1}
+        | {"qk_nope_head_dim": 6, "qk_rope_head_dim": 4, "v_head_dim": 8, "moe_intermediate_size": 6}
+        | {"n_routed_experts": 8, "num_experts_per_tok": 3, "routed_scaling_factor": 2.5}
+        | {"topk_method": "group_limited_greedy", "n_group": 4, "topk_group": 2}
+        | {
+            "rope_scaling": {
+                "type": "yarn",
+                "factor": 4.0,
+                "original_max_position_embeddings": 16,
+                "mscale": 0.9,
+                "mscale_all_dim": 0.7,
+            }
+        }
+    ),
+    "gpt_oss": Family(
+        LLAMA
+        | {
+            "model_type": "gpt_oss",
+            "num_attention_heads": 4,
+            "num_key_value_heads": 2,
+            "head_dim": 8,
+            "sliding_window": 5,
+        }
+        | {"intermediate_size": 12, "num_local_experts": 4, "num_experts_per_tok": 2}
+    ),
+    "llama4": Family(
+        LLAMA
+        | {"model_type": "llama4_text", "num_key_value_heads": 1, "head_dim": 8, "no_rope_layer_interval": 2}
+        | {"attention_chunk_size": 8, "floor_scale": 6, "attn_scale": 0.5}
+        | {"intermediate_size": 10, "num_local_experts": 3}
+    ),
+    "mpt": Family(
+        COMMON
+        | {"model_type": "mpt", "d_model": 18, "n_heads": 3, "n_layers": 2, "max_seq_len": 400}
+        | {"attn_config": {"clip_qkv": 1.5}}
+    ),
 }
 
 
@@ -89,7 +143,8 @@ def randomise(model: Any) -> None:
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             is_gain = parameter.dim() == 1 and name.endswith("weight")
-            parameter.copy_(is_gain + 0.25 * torch.randn(parameter.shape, generator=generator))
+            deviation = 5 if name.endswith("gate_up_proj_bias") else 0.25  # so that GPT-OSS's clamps bind
+            parameter.copy_(is_gain + deviation * torch.randn(parameter.shape, generator=generator))
 
 
 def write_model(family: Family, folder: Path) -> None:
@@ -103,7 +158,33 @@ def write_model(family: Family, folder: Path) -> None:
 
 def load_model(source: Path | str, dtype: torch.dtype = torch.float64) -> Any:
     """In float64, transformers still takes RMS norms, RoPE's angles and some softmaxes in float32."""
-    return AutoModelForCausalLM.from_pretrained(source, dtype=dtype, attn_implementation="eager")
+    return AutoModelForCausalLM.from_pretrained(
+        source, dtype=dtype, attn_implementation="eager", experts_implementation="eager"
+    )
+
+
+def as_in_files(model: Any, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Takes apart the experts that transformers has stacked in loading them."""
+    if model.config.model_type not in ("mixtral", "qwen3_moe", "deepseek_v2"):
+        return tensors
+    is_mixtral = model.config.model_type == "mixtral"
+    layers = ["w1", "w3", "w2"] if is_mixtral else ["gate_proj", "up_proj", "down_proj"]
+    apart = {}
+    for own_name, tensor in tensors.items():
+        name = (
+            own_name.replace(".mlp.", ".block_sparse_moe.")
+            if is_mixtral and "lora" not in own_name
+            else own_name
+        )
+        if tensor.dim() < 3:
+            apart[name] = tensor
+            continue
+        experts, _, stack = name.rpartition(".")
+        joined = layers[:2] if stack == "gate_up_proj" else layers[2:]
+        for expert, matrix in enumerate(tensor):
+            for layer, part in zip(joined, matrix.chunk(len(joined)), strict=True):
+                apart[f"{experts}.{expert}.{layer}.weight"] = part
+    return apart
 
 
 def mean_loss(model: Any, rows: Sequence[torch.Tensor], labels: Sequence[torch.Tensor]) -> torch.Tensor:
@@ -124,17 +205,19 @@ def write_expected(folder: Path) -> None:
         "row_lengths": torch.tensor(ROW_LENGTHS, dtype=torch.int32),
         "loss": loss.detach().float().reshape(1),
     }
-    for (name, _), gradient in zip(model.named_parameters(), gradients, strict=True):
+    for name, gradient in as_in_files(
+        model, dict(zip(dict(model.named_parameters()), gradients, strict=True))
+    ).items():
         expected[f"grad.{name}"] = gradient.float().contiguous()
     save_file(expected, folder / "expected.safetensors")
 
 
 def main() -> None:
     logging.disable_progress_bar()
-    for name, family in FAMILIES.items():
+    for name in sys.argv[1:] or FAMILIES:
         folder = OUTPUT / name
         shutil.rmtree(folder, ignore_errors=True)
-        write_model(family, folder)
+        write_model(FAMILIES[name], folder)
         write_expected(folder)
 
 

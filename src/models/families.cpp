@@ -40,6 +40,34 @@ int read_heads(const Fields& config, std::string_view key, int64_t whole, std::o
   return heads;
 }
 
+std::vector<bool> read_layer_types(const Fields& config, size_t layers, std::string_view local) {
+  constexpr std::string_view key = "layer_types";
+  std::vector<bool> is_local;
+  for (const std::string& type : config.texts(key)) {
+    if (type != local && type != "full_attention")
+      config.reject(key, fmt::format("a layer must be full_attention or {}", local));
+    is_local.push_back(type == local);
+  }
+  if (is_local.size() != layers) config.reject(key, "it must have one entry for each layer");
+  return is_local;
+}
+
+ExpertsForm read_experts(const Fields& config, std::string_view key, int count,
+                         std::optional<int64_t> choices) {
+  if (config.number("router_jitter_noise", 0, 1, 0) != 0)
+    config.reject("router_jitter_noise", "noise on the router's input is not implemented");
+  ExpertsForm form{.count = static_cast<int>(config.integer(key, 1, most_experts, count))};
+  form.route.choices = static_cast<int>(config.integer("num_experts_per_tok", 1, most_choices, choices));
+  if (form.route.choices > form.count)
+    config.reject(key, fmt::format("each token is to choose {} experts", form.route.choices));
+  return form;
+}
+
+Balance read_balance(const Fields& config) {
+  if (!config.flag("output_router_logits", false)) return {};
+  return {Pool::model, config.number("router_aux_loss_coef", 0, 1e6, 0.001)};
+}
+
 void check_alias(const Fields& config, std::string_view alias, std::string_view key, int64_t value) {
   if (config.integer(alias, 1, INT32_MAX, value) == value) return;
   config.reject(alias, fmt::format("it is another name of \"{}\", which is {}", key, value));

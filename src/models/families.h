@@ -4,15 +4,22 @@
 #include <optional>
 
 #include "models/model.h"
+#include "nn/experts.h"
 
 namespace hone {
 
+LanguageModel read_deepseek_v2(const Fields& config);
 LanguageModel read_gpt2(const Fields& config);
 LanguageModel read_gpt_neo(const Fields& config);
+LanguageModel read_gpt_oss(const Fields& config);
 LanguageModel read_llama(const Fields& config);
+LanguageModel read_llama4(const Fields& config);
 LanguageModel read_mistral(const Fields& config);
+LanguageModel read_mixtral(const Fields& config);
+LanguageModel read_mpt(const Fields& config);
 LanguageModel read_qwen2(const Fields& config);
 LanguageModel read_qwen3(const Fields& config);
+LanguageModel read_qwen3_moe(const Fields& config);
 
 // The bounds lie far beyond any real model, and keep every size from overflowing.
 int read_count(const Fields& config, std::string_view key,
@@ -26,6 +33,16 @@ ActivationKind read_activation(const Fields& config, std::string_view key, const
 // A count of heads, which must divide `whole`.
 int read_heads(const Fields& config, std::string_view key, int64_t whole,
                std::optional<int64_t> fallback = {});
+
+// For each layer, whether `layer_types` has `local` for it, or else full_attention.
+std::vector<bool> read_layer_types(const Fields& config, size_t layers, std::string_view local);
+
+// The number of experts under `key`, and of each token's choices.
+ExpertsForm read_experts(const Fields& config, std::string_view key, int count,
+                         std::optional<int64_t> choices);
+
+// The balance loss of transformers' Mixtral, which a config turns on with output_router_logits.
+Balance read_balance(const Fields& config);
 
 // transformers reads `alias` as another name of `key`, and lets it win.
 void check_alias(const Fields& config, std::string_view alias, std::string_view key, int64_t value);

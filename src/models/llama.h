@@ -1,4 +1,4 @@
-// Llama's decoder, with the switches that Mistral and Qwen add to it.
+// Llama's decoder, with the switches that other families add to it.
 #pragma once
 
 #include <optional>
@@ -14,6 +14,9 @@ struct LlamaConfig {
     std::optional<int64_t> num_key_value_heads;
     std::optional<int64_t> head_dim;
     int64_t max_position_embeddings = 2048;
+    double rms_norm_eps = 1e-6;
+    double rope_theta = 10000;
+    std::optional<int64_t> intermediate_size;
   };
 
   // Reads the fields that all the families have.
@@ -37,9 +40,16 @@ struct LlamaConfig {
   bool o_bias = false;
   bool mlp_bias = false;
   bool qk_norm = false;
+  bool sinks = false;
 };
 
-LanguageModel llama_model(const LlamaConfig& config);
+// What a family has in place of Llama's, if anything. Each gets a layer's scope, its normed input and its
+// index.
+struct Sublayers {
+  std::function<Tensor(const Scope&, const Tensor&, int)> attention, feed_forward;
+};
+
+LanguageModel llama_model(const LlamaConfig& config, Sublayers own = {});
 
 // Qwen 2 and 3 choose their windowed layers alike.
 std::vector<int> read_qwen_windows(const Fields& config);

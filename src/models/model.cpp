@@ -1,9 +1,12 @@
 #include "models/model.h"
 
+#include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "base/words.h"
 #include "models/families.h"
+#include "nn/rotary.h"
 
 namespace hone {
 namespace {
@@ -15,16 +18,44 @@ struct Family {
 };
 
 constexpr std::array families{
-    Family{"gpt2", "GPT2LMHeadModel", read_gpt2},    Family{"gpt_neo", "GPTNeoForCausalLM", read_gpt_neo},
-    Family{"llama", "LlamaForCausalLM", read_llama}, Family{"mistral", "MistralForCausalLM", read_mistral},
-    Family{"qwen2", "Qwen2ForCausalLM", read_qwen2}, Family{"qwen3", "Qwen3ForCausalLM", read_qwen3},
+    Family{"deepseek_v2", "DeepseekV2ForCausalLM", read_deepseek_v2},
+    Family{"gpt2", "GPT2LMHeadModel", read_gpt2},
+    Family{"gpt_neo", "GPTNeoForCausalLM", read_gpt_neo},
+    Family{"gpt_oss", "GptOssForCausalLM", read_gpt_oss},
+    Family{"llama", "LlamaForCausalLM", read_llama},
+    Family{"llama4", "Llama4ForCausalLM", read_llama4},
+    Family{"llama4_text", "Llama4ForCausalLM", read_llama4},
+    Family{"mistral", "MistralForCausalLM", read_mistral},
+    Family{"mixtral", "MixtralForCausalLM", read_mixtral},
+    Family{"mpt", "MptForCausalLM", read_mpt},
+    Family{"qwen2", "Qwen2ForCausalLM", read_qwen2},
+    Family{"qwen3", "Qwen3ForCausalLM", read_qwen3},
+    Family{"qwen3_moe", "Qwen3MoeForCausalLM", read_qwen3_moe},
 };
+
+const Family& family_of(const Fields& config) {
+  std::vector<std::string> known;
+  for (const Family& family : families) {
+    if (config.text("model_type") == known.emplace_back(family.model_type)) return family;
+  }
+  config.reject("model_type", "hone knows only " + list_of(known));
+}
+
+// A model that also sees keeps the fields of its language model apart.
+Fields text_part_of(const Fields& config) {
+  return config.text("model_type") == "llama4" ? config.object("text_config") : config;
+}
 
 }  // namespace
 
 Tensor LanguageModel::hidden_states(const Scope& root, const Tensor& tokens, const Tensor& taught) const {
   root.context().init_deviation = init_deviation;
   return trunk(root, embed(root / embedding, vocabulary, width, tokens, taught));
+}
+
+bool LanguageModel::is_of_another_part(std::string_view tensor) const {
+  return std::ranges::any_of(other_parts,
+                             [&](const std::string& start) { return tensor.starts_with(start); });
 }
 
 // As in PEFT, training either of a tied pair whole unties them, and a low-rank update goes to one of them
@@ -37,20 +68,25 @@ Head LanguageModel::head(const Scope& root, const Tensor& hidden) const {
 }
 
 LanguageModel read_model(const Fields& config) {
-  const std::string type = config.text("model_type");
-  std::vector<std::string> known;
-  for (const Family& family : families) {
-    known.emplace_back(family.model_type);
-    if (type != family.model_type) continue;
-    if (!config.flag("is_causal", true)) config.reject("is_causal", "only causal models are implemented");
-    LanguageModel model = family.read(config);
-    model.architecture = family.architecture;
-    model.vocabulary = config.integer("vocab_size", 2, 1 << 24);
-    model.init_deviation = static_cast<float>(config.number("initializer_range", 0, 100, 0.02));
-    model.quantization = Quantization::read(config);
-    return model;
-  }
-  config.reject("model_type", "hone knows only " + list_of(known));
+  const Family& family = family_of(config);
+  const Fields text = text_part_of(config);
+  if (!text.flag("is_causal", true)) text.reject("is_causal", "only causal models are implemented");
+  LanguageModel model = family.read(text);
+  model.architecture = family.architecture;
+  model.vocabulary = text.integer("vocab_size", 2, 1 << 24);
+  model.init_deviation = static_cast<float>(text.number("initializer_range", 0, 100, 0.02));
+  if (!model.has_mxfp4) model.quantization = Quantization::read(config);
+  return model;
+}
+
+Json config_to_save(const Fields& config, DType type) {
+  Json saved = text_part_of(config).json();
+  if (saved != config.json()) saved["model_type"] = config.text("model_type") + "_text";
+  saved.erase("quantization_config");
+  saved["architectures"] = Json::array({family_of(config).architecture});
+  saved["dtype"] = saved["torch_dtype"] = name_of(type);
+  spell_rotary_for_all_versions(saved);
+  return saved;
 }
 
 }  // namespace hone

@@ -24,6 +24,12 @@ struct LanguageModel {
   int64_t padding_token = -1;      // as with PyTorch's padding_idx, its embedding learns nothing as an input
   float init_deviation = 0;
   Quantization quantization;  // that its files have
+  bool has_mxfp4 = false;     // its experts are so in its files, which `quantization` says nothing of
+  ExpertCensus experts;
+
+  // Where the files are of a larger model: how its names start there, and how those of the other parts do.
+  std::string prefix_in_files;
+  std::vector<std::string> other_parts;
 
   // From embedded tokens to the states that the head reads.
   std::function<Tensor(const Scope& root, const Tensor& embedded)> trunk;
@@ -32,10 +38,15 @@ struct LanguageModel {
   [[nodiscard]] Tensor hidden_states(const Scope& root, const Tensor& tokens,
                                      const Tensor& taught = {}) const;
 
+  [[nodiscard]] bool is_of_another_part(std::string_view tensor) const;
+
   [[nodiscard]] Head head(const Scope& root, const Tensor& hidden) const;
 };
 
 // Throws InputError for a config that is broken, or that asks for arithmetic that is not implemented.
 LanguageModel read_model(const Fields& config);
+
+// The config for a copy of the model in `type`, with nothing quantized and no other parts.
+Json config_to_save(const Fields& config, DType type);
 
 }  // namespace hone

@@ -14,15 +14,10 @@ std::vector<int> read_qwen_windows(const Fields& config) {
       windows[i] = window;
     return windows;
   }
-  const std::vector<std::string> types = config.texts("layer_types");
-  if (types.size() != windows.size()) config.reject("layer_types", "it must have one entry for each layer");
-  for (size_t i = 0; i < types.size(); ++i) {
-    if (types[i] == "sliding_attention" && slides) {
-      windows[i] = window;
-    } else if (types[i] != "full_attention") {
-      config.reject("layer_types",
-                    "a layer must be full_attention or, with use_sliding_window, sliding_attention");
-    }
+  const std::vector<bool> is_local = read_layer_types(config, windows.size(), "sliding_attention");
+  for (size_t i = 0; i < windows.size(); ++i) {
+    if (is_local[i] && !slides) config.reject("layer_types", "sliding_attention needs use_sliding_window");
+    windows[i] = is_local[i] ? window : 0;
   }
   return windows;
 }

@@ -22,6 +22,17 @@ Tensor position_embedding(const Scope& self, int64_t positions, int64_t width) {
   return gather(table(self, positions, width), index);
 }
 
+Tensor identity(const Scope& self, int64_t size) {
+  Context& context = self.context();
+  const Tensor copy = context.graph.temporary(context.dtype, size, size);
+  copy_into(copy, (Scope(context) / "identity" / size).constant(size, size, [size] {
+    std::vector<float> values(size * size);
+    for (int64_t i = 0; i < size; ++i) values[i * size + i] = 1;
+    return values;
+  }));
+  return copy;
+}
+
 void for_each_layer(const Scope& self, int64_t count, const std::function<void(const Scope&, int)>& layer) {
   Graph& graph = self.context().graph;
   graph.is_in_block = true;
@@ -46,8 +57,14 @@ Tensor head_norm(const Scope& self, const Tensor& x, int64_t head_width, float e
   return norm(x, {}, (self / "weight").vector(head_width, 1), {}, {false, epsilon}).out;
 }
 
+Tensor weightless_head_norm(const Tensor& x, int64_t head_width, float epsilon) {
+  const Tensor ones = x.graph->temporary(x.dtype, 1, head_width);
+  fill(ones, 1);
+  return norm(x, {}, ones, {}, {false, epsilon}).out;
+}
+
 Tensor self_attention(const Scope& self, const Tensor& q, const Tensor& k, const Tensor& v,
-                      AttentionForm form) {
+                      AttentionForm form, const HeadTerms& terms) {
   const Context& context = self.context();
   form.longest = static_cast<int>(context.cache_slots ? context.longest : std::min(context.longest, k.rows));
   form.site = random::key_of(self.name());
@@ -61,7 +78,8 @@ Tensor self_attention(const Scope& self, const Tensor& q, const Tensor& k, const
   };
   const Tensor keys = cached("key_cache", k);
   const Tensor values = cached("value_cache", v);
-  return attend(q, keys, values, context.places, form, form.dropout > 0 ? context.dropout_key : Tensor{});
+  return attend(q, keys, values, context.places, form, form.dropout > 0 ? context.dropout_key : Tensor{},
+                terms);
 }
 
 void Residual::operator+=(const Tensor& branch) {
@@ -69,10 +87,10 @@ void Residual::operator+=(const Tensor& branch) {
   branch_ = branch;
 }
 
-Tensor Residual::normalised(const Scope& self, NormForm form) {
+Tensor Residual::normalised(const Scope& self, NormForm form, bool has_bias) {
   self.context().declared.norms.push_back(self.name());
   const Tensor weight = (self / "weight").vector(sum_.cols, 1);
-  const Tensor bias = form.centered ? (self / "bias").vector(sum_.cols, 0) : Tensor{};
+  const Tensor bias = has_bias ? (self / "bias").vector(sum_.cols, 0) : Tensor{};
   const auto [out, sum] = norm(sum_, std::exchange(branch_, {}), weight, bias, form);
   sum_ = sum;
   return out;

@@ -11,6 +11,9 @@ Tensor table(const Scope& self, int64_t entries, int64_t width);
 // The rows of a table of learned positions, for the batch's tokens.
 Tensor position_embedding(const Scope& self, int64_t positions, int64_t width);
 
+// A product with it transposes its other factor, exactly and with a gradient rule.
+Tensor identity(const Scope& self, int64_t size);
+
 // Calls layer(self / i, i) for each of a model's layers, and marks it as a block of the graph.
 void for_each_layer(const Scope& self, int64_t count, const std::function<void(const Scope&, int)>& layer);
 
@@ -19,11 +22,12 @@ Tensor dropout(const Scope& self, const Tensor& x, double probability);
 
 // An RMSNorm of each head of x alone, with one weight for them all.
 Tensor head_norm(const Scope& self, const Tensor& x, int64_t head_width, float epsilon);
+Tensor weightless_head_norm(const Tensor& x, int64_t head_width, float epsilon);
 
 // Causal attention within each row of the batch. In decoding, k and v join the cache, and q attends to that.
 // `form.longest` and `form.site` are filled in here.
 Tensor self_attention(const Scope& self, const Tensor& q, const Tensor& k, const Tensor& v,
-                      AttentionForm form);
+                      AttentionForm form, const HeadTerms& terms = {});
 
 // The residual stream. Adding a branch waits for the next norm, which does both in one pass.
 class Residual {
@@ -31,11 +35,13 @@ class Residual {
   explicit Residual(const Tensor& start) : sum_(start) {}
 
   void operator+=(const Tensor& branch);
-  Tensor rms_norm(const Scope& self, float epsilon) { return normalised(self, {false, epsilon}); }
-  Tensor layer_norm(const Scope& self, float epsilon) { return normalised(self, {true, epsilon}); }
+  Tensor rms_norm(const Scope& self, float epsilon) { return normalised(self, {false, epsilon}, false); }
+  Tensor layer_norm(const Scope& self, float epsilon, bool has_bias = true) {
+    return normalised(self, {true, epsilon}, has_bias);
+  }
 
  private:
-  Tensor normalised(const Scope& self, NormForm form);
+  Tensor normalised(const Scope& self, NormForm form, bool has_bias);
 
   Tensor sum_;
   Tensor branch_;

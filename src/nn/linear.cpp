@@ -20,7 +20,9 @@ template <typename Rows>
 Weight stack(std::span<const Module> modules, std::string_view name, Rows rows, int64_t cols, Init init) {
   Weight weight{.cols = cols};
   for (const Module& module : modules) {
-    weight.parameters.push_back({(module.scope / name).name(), {rows(module), cols}, init, weight.size()});
+    const Scope leaf = module.scope / name;
+    weight.parameters.push_back(
+        {name == "weight" ? leaf.name_in_files() : leaf.name(), {rows(module), cols}, init, weight.size()});
     weight.rows += rows(module);
   }
   return weight;
@@ -29,7 +31,7 @@ Weight stack(std::span<const Module> modules, std::string_view name, Rows rows, 
 Tensor base_bias(const Scope& self, std::span<const Module> modules) {
   Weight bias{.rows = 1, .cols = modules.back().first + modules.back().width};
   for (const Module& module : modules) {
-    bias.parameters.push_back({(module.scope / "bias").name(), {module.width}, {}, module.first});
+    bias.parameters.push_back({(module.scope / "bias").name_in_files(), {module.width}, {}, module.first});
   }
   return self.declare(std::move(bias));
 }
@@ -39,23 +41,18 @@ Matmul base_layer(const Scope& self, std::span<const Module> modules, const Tens
   const Context& context = self.context();
   const Init init{Init::Kind::normal, context.init_deviation * form.init_gain};
   Weight weight = stack(modules, "weight", std::mem_fn(&Module::width), x.cols, init);
-  for (size_t i = 0; i < modules.size(); ++i)
+  for (size_t i = 0; i < modules.size() && !form.is_precise; ++i)
     weight.parameters[i].packing = context.quantization.packing_of(modules[i].scope.name());
   expect(!form.transposed || modules.size() == 1, "a transposed layer to stand alone");
   const bool stays_transposed = form.transposed && weight.parameters[0].packing == Packing::none;
   if (stays_transposed)
     weight = stack(modules, "weight", [&](const Module&) { return x.cols; }, modules[0].width, init);
   weight.parameters[0].is_conv1d = form.transposed;
-  weight.is_kept_in_fp8 = context.in_fp8 && !context.trains_base && !context.quantization;
+  const bool in_fp8 = context.in_fp8 && !form.is_precise;
+  weight.is_kept_in_fp8 = in_fp8 && !context.trains_base && !context.quantization;
   return {.b = self.declare(std::move(weight)),
           .bias = form.bias ? base_bias(self, modules) : Tensor{},
-          .form = {.transpose_b = !stays_transposed, .in_fp8 = context.in_fp8}};
-}
-
-Tensor adapter(const Scope& self, Weight weight) {
-  weight.is_adapter = true;
-  weight.is_base = false;
-  return self.declare(std::move(weight));
+          .form = {.transpose_b = !stays_transposed, .in_fp8 = in_fp8}};
 }
 
 // For each module, x A'. As in PEFT, A starts uniform within 1 / sqrt(inputs), and each module drops its own
@@ -65,7 +62,7 @@ std::vector<Tensor> project_down(const Scope& self, std::span<const Module> modu
   const Lora& lora = *self.context().lora;
   const Init init{Init::Kind::uniform, 1 / std::sqrt(static_cast<float>(x.cols))};
   const auto rank_of = [&](const Module& module) { return lora.rank_of(module.scope.name()); };
-  const Tensor a = adapter(self, stack(modules, "lora_A.weight", rank_of, x.cols, init));
+  const Tensor a = self.declare_adapter(stack(modules, "lora_A.weight", rank_of, x.cols, init));
   const Tensor joined = drops(self, lora.dropout) ? Tensor{} : matmul(x, a, {.transpose_b = true});
   std::vector<Tensor> lows;
   int64_t first = 0;
@@ -84,19 +81,8 @@ void project_up(const Module& module, const Tensor& low, const Tensor& y) {
   const float scale = module.scope.context().lora->scale_of(module.scope.name());
   Weight b = stack({&module, 1}, "lora_B.weight", std::mem_fn(&Module::width), low.cols, {});
   b.rows = y.cols;
-  matmul_into(y, low, adapter(module.scope, std::move(b)),
+  matmul_into(y, low, module.scope.declare_adapter(std::move(b)),
               {.transpose_b = true, .scale = scale, .accumulate = true});
-}
-
-// x', as a product with the identity, which is exact and has a gradient rule.
-Tensor turned_round(const Scope& self, const Tensor& x) {
-  const Tensor identity = self.context().graph.temporary(x.dtype, x.rows, x.rows);
-  copy_into(identity, (self / "identity").constant(x.rows, x.rows, [size = x.rows] {
-    std::vector<float> values(size * size);
-    for (int64_t i = 0; i < size; ++i) values[i * size + i] = 1;
-    return values;
-  }));
-  return matmul(x, identity, {.transpose_a = true});
 }
 
 bool adapts_table(const Scope& self) {
@@ -120,10 +106,16 @@ Tensor joined_linears(const Scope& self, const Tensor& x, std::span<const Projec
   // In this order each update comes right after the product that it adds to, both ways, and can join it.
   const Matmul base = base_layer(self, modules, x, form);
   const std::vector<Tensor> lows = project_down(self, adapted, x);
-  const Tensor y = matmul(x, base.b, base.form, base.bias);
+  const Tensor y = context.graph.temporary(form.is_precise ? DType::f32 : x.dtype, x.rows, first);
+  matmul_into(y, x, base.b, base.form, base.bias);
   for (size_t i = 0; i < adapted.size(); ++i)
     project_up(adapted[i], lows[i], y.col_range(adapted[i].first, adapted[i].width));
   return y;
+}
+
+Tensor gated_mlp(const Scope& self, const Tensor& x, int64_t width, ActivationKind kind, LinearForm form) {
+  const auto [gate, up] = linears(self, x, {{"gate_proj", width}, {"up_proj", width}}, form);
+  return linear(self, activate(kind, gate, up), {"down_proj", x.cols}, form);
 }
 
 // As in PEFT, A has a column for each entry and starts at zero, B starts normal, and nothing is dropped.
@@ -133,11 +125,11 @@ Tensor embed(const Scope& self, int64_t entries, int64_t width, const Tensor& in
   const Lora& lora = *self.context().lora;
   const int64_t rank = lora.rank_of(self.name());
   const auto factor = [&](std::string_view name, int64_t height, int64_t cols, Init init) {
-    return adapter(self, {{{(self / name).name(), {height, cols}, init}}, height, cols});
+    return self.declare_adapter({{{(self / name).name(), {height, cols}, init}}, height, cols});
   };
   const Tensor a = factor("lora_embedding_A", rank, entries, {});
   const Tensor b = factor("lora_embedding_B", width, rank, {Init::Kind::normal, 1});
-  const Tensor low = gather(turned_round(self, a), index, false, taught);
+  const Tensor low = gather(matmul(a, identity(self, rank), {.transpose_a = true}), index, false, taught);
   return add(rows, matmul(low, b, {.transpose_b = true, .scale = lora.scale_of(self.name())}));
 }
 

@@ -19,6 +19,7 @@ struct LinearForm {
   bool bias = false;
   bool transposed = false;  // the file holds [in, out], as with GPT-2's Conv1D
   float init_gain = 1;      // on the model's initial deviation
+  bool is_precise = false;  // it is never quantized, and its result is f32
 };
 
 // Projects x through several layers in one product. Their results lie side by side.
@@ -42,6 +43,9 @@ std::array<Tensor, Count> linears(
 inline Tensor linear(const Scope& self, const Tensor& x, Projection projection, LinearForm form = {}) {
   return joined_linears(self, x, {&projection, 1}, form);
 }
+
+Tensor gated_mlp(const Scope& self, const Tensor& x, int64_t width, ActivationKind kind,
+                 LinearForm form = {});
 
 // The rows of an embedding that `index` names. `taught` is as for `gather`.
 Tensor embed(const Scope& self, int64_t entries, int64_t width, const Tensor& index, const Tensor& taught);

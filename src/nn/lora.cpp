@@ -62,8 +62,8 @@ void Lora::check_targets(const std::vector<std::string>& modules, std::string_vi
     if (std::ranges::none_of(modules,
                              [&](const std::string& module) { return names_module(target, module); })) {
       refuse(
-          "{}: \"{}\" matches no layer that LoRA can adapt\n  This model has {}; all-linear takes all but "
-          "the last two.",
+          "{}: \"{}\" matches no layer that LoRA can adapt\n  This model has {}; all-linear takes the linear "
+          "layers among them.",
           source, target, list_of(short_names(modules)));
     }
   }

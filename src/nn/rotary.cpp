@@ -60,6 +60,7 @@ void scale_as_yarn(Rotary& rotary, const Fields& rule, double theta, double orig
   const double mscale_all = rule.number("mscale_all_dim", 0, most, 0);
   const double usual = mscale > 0 && mscale_all > 0 ? gain(mscale) / gain(mscale_all) : gain(1);
   rotary.gain = static_cast<float>(rule.number("attention_factor", 0, most, usual));
+  rotary.score_gain = static_cast<float>(gain(mscale_all) * gain(mscale_all));
 }
 
 // transformers takes rope_scaling in place of all rope_parameters, and then falls back to a theta of 10,000.
@@ -105,7 +106,7 @@ std::vector<float> angle_table(const Rotary& rotary, int64_t positions) {
 
 }  // namespace
 
-Rotary Rotary::read(const Fields& config, int64_t head_width, int64_t max_positions) {
+Rotary Rotary::read(const Fields& config, int64_t head_width, int64_t max_positions, double usual_theta) {
   const Fields rule = rule_in(config);
   check_theta_survives(config, rule);
   for (const Fields& fields : {config, rule}) {
@@ -117,7 +118,7 @@ Rotary Rotary::read(const Fields& config, int64_t head_width, int64_t max_positi
     refuse("{}: heads are {} wide, but RoPE needs an even width", config.place(), head_width);
 
   const double theta =
-      rule.number("rope_theta", 1.001, most, config.number("rope_theta", 1.001, most, 10000));
+      rule.number("rope_theta", 1.001, most, config.number("rope_theta", 1.001, most, usual_theta));
   Rotary rotary;
   for (int64_t i = 0; i < head_width; i += 2) {
     const float exponent = static_cast<float>(i) / static_cast<float>(head_width);
@@ -149,16 +150,33 @@ void spell_rotary_for_all_versions(Json& config) {
   config.erase("rope_parameters");
   if (fields.has("rope_theta")) config["rope_theta"] = rule["rope_theta"];
   rule.erase("rope_theta");
-  config["rope_scaling"] = fields.text(type_key_of(fields), "default") == "default" ? Json() : rule;
+  // To GPT-OSS, a null means YaRN.
+  const bool is_usual =
+      fields.text(type_key_of(fields), "default") == "default" && config.value("model_type", "") != "gpt_oss";
+  config["rope_scaling"] = is_usual ? Json() : rule;
 }
 
-void rotate(const Scope& self, const Tensor& q, const Tensor& k, const Rotary& rotary) {
+void rotate(const Scope& self, const Tensor& q, const Tensor& k, const Rotary& rotary, RopeForm form) {
   Context& context = self.context();
   const Tensor table =
       (Scope(context) / "rotary_table")
           .constant(context.longest, 2 * std::ssize(rotary.frequencies),
                     [rotary, positions = context.longest] { return angle_table(rotary, positions); });
-  rotate(q, k, context.places, table);
+  rotate(q, k, context.places, table, form);
+}
+
+// It is a turn by no angle.
+void scale_by_position(const Scope& self, const Tensor& x, int64_t head_width,
+                       const std::function<float(int64_t)>& gain) {
+  Context& context = self.context();
+  const auto compute = [gain, head_width, positions = context.longest] {
+    std::vector<float> table(positions * head_width);
+    for (int64_t position = 0; position < positions; ++position)
+      std::fill_n(&table[position * head_width], head_width / 2, gain(position));
+    return table;
+  };
+  rotate(x, {}, context.places,
+         (Scope(context) / "gain_table").constant(context.longest, head_width, compute));
 }
 
 }  // namespace hone

@@ -4,9 +4,13 @@
 
 namespace hone {
 
-Scope Scope::operator/(std::string_view child) const {
+Scope Scope::operator/(std::string_view name) const { return child(name, name); }
+
+Scope Scope::child(std::string_view name, std::string_view in_files) const {
+  const std::string_view dot = name_.empty() ? "" : ".";
   Scope scope(*context_);
-  scope.name_ = name_.empty() ? std::string(child) : fmt::format("{}.{}", name_, child);
+  scope.name_ = fmt::format("{}{}{}", name_, dot, name);
+  scope.name_in_files_ = fmt::format("{}{}{}", name_in_files_, dot, in_files);
   return scope;
 }
 
@@ -25,6 +29,12 @@ Tensor Scope::vector(int64_t size, float initial_value) const {
                   .rows = 1,
                   .cols = size,
                   .is_adapter = lora && lora->saves(name_.substr(0, name_.rfind('.')))});
+}
+
+Tensor Scope::declare_adapter(Weight weight) const {
+  weight.is_adapter = true;
+  weight.is_base = false;
+  return declare(std::move(weight));
 }
 
 Tensor Scope::constant(int64_t rows, int64_t cols, std::function<std::vector<float>()> compute) const {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "graph/graph.h"
+#include "nn/balance.h"
 #include "nn/lora.h"
 #include "nn/quantization.h"
 #include "nn/weight.h"
@@ -25,10 +26,11 @@ struct Context {
   float init_deviation = 0.02F;
   int64_t most_layers = INT64_MAX;  // a few are enough to estimate a plan
 
-  Tensor places;        // of the batch's tokens
-  int64_t longest = 0;  // no row is longer
-  Tensor dropout_key;   // in training; without it nothing is dropped
-  Tensor cache_slots;   // in decoding: where in the KV cache each token goes
+  Tensor places;               // of the batch's tokens
+  int64_t longest = 0;         // no row is longer
+  Tensor dropout_key;          // in training; without it nothing is dropped
+  Tensor cache_slots;          // in decoding: where in the KV cache each token goes
+  std::optional<Tally> tally;  // in training a model with experts
 
   Declarations declared;
   std::set<std::string> declared_names;
@@ -38,10 +40,14 @@ class Scope {
  public:
   explicit Scope(Context& context) : context_(&context) {}
 
-  Scope operator/(std::string_view child) const;
+  Scope operator/(std::string_view name) const;
   Scope operator/(int64_t index) const { return *this / std::to_string(index); }
 
+  // A step down to a module that the model's files call something else.
+  [[nodiscard]] Scope child(std::string_view name, std::string_view in_files) const;
+
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& name_in_files() const { return name_in_files_; }
   [[nodiscard]] Context& context() const { return *context_; }
 
   // Declares the weight, unless it is tied to one already declared, and returns its tensor.
@@ -50,12 +56,16 @@ class Scope {
   // The parameter that has this scope's name.
   [[nodiscard]] Tensor vector(int64_t size, float initial_value) const;
 
+  // A factor of LoRA's.
+  [[nodiscard]] Tensor declare_adapter(Weight weight) const;
+
   [[nodiscard]] Tensor constant(int64_t rows, int64_t cols,
                                 std::function<std::vector<float>()> compute) const;
 
  private:
   Context* context_;
   std::string name_;
+  std::string name_in_files_;
 };
 
 }  // namespace hone

@@ -26,7 +26,7 @@ struct Parameter {
   Packing packing = Packing::none;
   bool is_conv1d = false;  // it is [in, out] unless it is packed, both here and in a file
 
-  [[nodiscard]] int64_t size() const { return shape.size() == 1 ? shape[0] : shape[0] * shape[1]; }
+  [[nodiscard]] int64_t size() const;
 };
 
 // One buffer: parameters that share a product, such as q, k and v, one below the other. Rows after the last
@@ -45,7 +45,10 @@ struct Weight {
   [[nodiscard]] std::vector<PackedPart> packed_parts(DType type) const;
   [[nodiscard]] int64_t bytes(DType type) const;
 
-  [[nodiscard]] bool decays() const { return parameters.front().shape.size() > 1; }  // not biases or norms
+  // Biases and norms do not.
+  [[nodiscard]] bool decays() const {
+    return parameters.front().shape.size() > 1 && !name().ends_with("bias");
+  }
 };
 
 // f32 state that is computed and not stored, such as RoPE's table.
@@ -54,11 +57,27 @@ struct Constant {
   std::function<std::vector<float>()> compute;
 };
 
+// A router, or a stack of the experts' matrices. transformers has no linear layer for it, so PEFT adapts it
+// as a parameter.
+struct BareWeight {
+  std::string module;                // as LoRA's targets name it here
+  std::string parameter;             // and as PEFT's target_parameters do
+  std::vector<std::string> aliases;  // of the layers that it joins; a list of targets has all or none
+  bool is_linear = false;            // for all-linear
+
+  // For merging.
+  std::string weight;
+  std::string factors;  // the module under which an adapter's file has them
+  int experts = 1;
+  bool is_turned = false;  // a file's matrix gains (B A)', and not B A
+};
+
 struct Declarations {
   int layers = 0;
   std::vector<Weight> weights;
   std::vector<Constant> constants;
   std::vector<std::string> linear_modules;  // those that LoRA could adapt
+  std::vector<BareWeight> bare_weights;     // among those
   std::vector<std::string> token_tables;    // the embedding and the head, which it could adapt or train whole
   std::vector<std::string> norms;           // which it could train whole
 };

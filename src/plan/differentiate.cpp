@@ -66,6 +66,9 @@ void differentiate(Graph& graph, const Differentiation& request) {
       expect(!segment->repeats, "only the last segment to repeat");
       gradients.leave_repeated_segment();
       graph.begin_segment();
+      if (segment == forward.rbegin() + 1) {
+        for (const auto& [tensor, gradient] : request.seeds) gradients.pass(tensor, gradient);
+      }
     }
     for (const Op& op : std::views::reverse(segment->ops)) {
       const size_t before = graph.segments.back().ops.size();

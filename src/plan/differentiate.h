@@ -12,6 +12,9 @@ struct Differentiation {
   Tensor d_losses;                // the weight of each loss in what is minimised
   std::map<int, Tensor> trained;  // from the buffer of each trained weight to its gradient
   Tensor rounding_key;            // optional: round additions to bf16 gradients stochastically
+
+  // Further losses, as tensors of the segments before the last, each with its gradient.
+  std::vector<std::pair<Tensor, Tensor>> seeds;
 };
 
 // Appends the ops that add to the gradients of the trained weights, and none that lead to frozen ones alone.

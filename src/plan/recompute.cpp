@@ -7,12 +7,18 @@
 namespace hone {
 namespace {
 
-// The lowest level at which a result of the op is dropped.
+// The lowest level at which a result of the op is dropped. Routes never are: were a near tie to fall the
+// other way, they would not fit what was kept.
 Recompute level_that_drops(const Op& op, int buffer) {
+  const auto level_of_product = [](const auto& product, int64_t depth) {
+    return 8 * product.out.cols <= depth ? Recompute::block : Recompute::products;
+  };
   if (const auto* norm = std::get_if<Norm>(&op))
     return buffer == norm->out.buffer ? Recompute::cheap_ops : Recompute::block;
-  if (const auto* product = std::get_if<Matmul>(&op))
-    return 8 * product->out.cols <= product->depth() ? Recompute::block : Recompute::products;
+  if (const auto* product = std::get_if<Matmul>(&op)) return level_of_product(*product, product->depth());
+  if (const auto* product = std::get_if<GroupedMatmul>(&op))
+    return level_of_product(*product, product->a.cols);
+  if (std::holds_alternative<Route>(op)) return Recompute::never;
   return std::holds_alternative<Attention>(op) ? Recompute::block : Recompute::cheap_ops;
 }
 

@@ -15,6 +15,7 @@ enum class Recompute : uint8_t {
   cheap_ops,  // norms, activations and dropout
   products,   // all but the residual stream, attention's result and narrow products, such as LoRA's
   block,      // all but its input
+  never,      // for what no level drops
 };
 constexpr int highest_recompute = static_cast<int>(Recompute::block);
 

@@ -40,7 +40,8 @@ std::vector<Tensor*> token_operands(Op& op) {
   return all;
 }
 
-// From the first to the last op that touches an operand of an activation function.
+// From the first to the last op that touches an operand of an activation function. If no product does, as
+// among experts, slices would save nothing.
 std::span<Op> around_activations(std::span<Op> ops) {
   std::set<int> wide;
   for (const Op& op : ops) {
@@ -50,8 +51,10 @@ std::span<Op> around_activations(std::span<Op> ops) {
   const auto touches = [&](const Op& op) {
     return std::ranges::any_of(uses_of(op), [&](const Use& use) { return wide.contains(use.tensor.buffer); });
   };
-  while (!ops.empty() && !touches(ops.front())) ops = ops.subspan(1);
-  while (!ops.empty() && !touches(ops.back())) ops = ops.first(ops.size() - 1);
+  if (std::ranges::none_of(ops, [&](const Op& op) { return is_one_of<Matmul>(op) && touches(op); }))
+    return {};
+  while (!touches(ops.front())) ops = ops.subspan(1);
+  while (!touches(ops.back())) ops = ops.first(ops.size() - 1);
   return ops;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "text/tokenizer/pattern.h"
+#include "train/expert_targets.h"
 
 namespace hone {
 namespace {
@@ -23,6 +24,7 @@ constexpr auto understood = std::to_array<std::string_view>({"r",
                                                              "rank_pattern",
                                                              "alpha_pattern",
                                                              "target_modules",
+                                                             "target_parameters",
                                                              "modules_to_save",
                                                              "bias",
                                                              "peft_type",
@@ -98,7 +100,7 @@ std::map<std::string, Value> read_pattern(
       const auto regex = text::Pattern::regex(fmt::format(R"(^(.*\.)?({})$)", entry.key()));
       for (const auto* modules : {&declared.linear_modules, &declared.token_tables}) {
         for (const std::string& module : *modules) {
-          regex.find_all(module, matches);
+          regex.find_all(name_for_patterns(module, declared), matches);
           if (!matches.empty()) values.emplace(module, value);
         }
       }
@@ -124,7 +126,8 @@ Json alpha_in_json(double alpha) {
 std::vector<std::string> targets_spelt_out(const Lora& lora, const AdapterOrigin& origin) {
   std::vector<std::string> targets = lora.targets;
   if (std::erase(targets, Lora::all_linear) == 0) return targets;
-  targets.insert(targets.begin(), origin.modules.begin(), origin.modules.end());
+  targets.insert(targets.begin(), origin.declared.linear_modules.begin(),
+                 origin.declared.linear_modules.end());
   return short_names(targets);
 }
 
@@ -134,6 +137,35 @@ void refuse_change(const char* option, const std::optional<T>& asked, T has, con
   refuse(
       "--{} is {}, but the adapter in {} has {}\n  Leave the option out: an adapter keeps its own settings.",
       option, *asked, adapter.folder.string(), has);
+}
+
+Lora continued(const LoraSettings& settings, const Adapter& adapter, const Declarations& declared) {
+  Lora lora = adapter.lora;
+  refuse_change("lora_r", settings.lora_r, lora.rank, adapter);
+  refuse_change("lora_alpha", settings.lora_alpha, lora.alpha, adapter);
+  refuse_change("use_rslora", settings.use_rslora, lora.rank_stabilized, adapter);
+  if (!declared.bare_weights.empty()) {
+    lora.targets = targets_with_experts(adapter.config, modules_in(adapter.tensors), declared);
+  } else if (is_set(adapter.config.find("target_parameters"))) {
+    adapter.config.reject("target_parameters",
+                          "that option is implemented only for experts and their routers");
+  }
+  lora.ranks = read_pattern<int64_t>(adapter.config, "rank_pattern", declared,
+                                     [](auto& fields, auto& key) { return read_rank(fields, key); });
+  lora.alphas = read_pattern<double>(adapter.config, "alpha_pattern", declared,
+                                     [](auto& fields, auto& key) { return read_alpha(fields, key); });
+  return lora;
+}
+
+Lora fresh(const LoraSettings& settings, const Declarations& declared) {
+  Lora lora;
+  lora.rank = settings.lora_r.value_or(lora.rank);
+  lora.alpha = settings.lora_alpha.value_or(lora.alpha);
+  lora.rank_stabilized = settings.use_rslora.value_or(false);
+  lora.targets =
+      spell_out(settings.lora_target_modules.empty() ? lora.targets : settings.lora_target_modules, declared);
+  lora.saved = settings.lora_modules_to_save;
+  return lora;
 }
 
 }  // namespace
@@ -162,23 +194,9 @@ Adapter Adapter::open(const Path& folder) {
 
 Lora lora_for(const LoraSettings& settings, const std::optional<Adapter>& adapter,
               const Declarations& declared) {
-  Lora lora = adapter ? adapter->lora : Lora{};
+  Lora lora = adapter ? continued(settings, *adapter, declared) : fresh(settings, declared);
   lora.dropout = settings.lora_dropout.value_or(lora.dropout);
-  if (adapter) {
-    refuse_change("lora_r", settings.lora_r, lora.rank, *adapter);
-    refuse_change("lora_alpha", settings.lora_alpha, lora.alpha, *adapter);
-    refuse_change("use_rslora", settings.use_rslora, lora.rank_stabilized, *adapter);
-    lora.ranks = read_pattern<int64_t>(adapter->config, "rank_pattern", declared,
-                                       [](auto& fields, auto& key) { return read_rank(fields, key); });
-    lora.alphas = read_pattern<double>(adapter->config, "alpha_pattern", declared,
-                                       [](auto& fields, auto& key) { return read_alpha(fields, key); });
-    return lora;
-  }
-  lora.rank = settings.lora_r.value_or(lora.rank);
-  lora.alpha = settings.lora_alpha.value_or(lora.alpha);
-  lora.rank_stabilized = settings.use_rslora.value_or(false);
-  if (!settings.lora_target_modules.empty()) lora.targets = settings.lora_target_modules;
-  lora.saved = settings.lora_modules_to_save;
+  refuse_dropout_on_bare_weights(lora, declared);
   return lora;
 }
 
@@ -195,10 +213,13 @@ std::string adapter_config_text(const Lora& lora, const AdapterOrigin& origin) {
               {"target_modules", targets_spelt_out(lora, origin)},
               {"fan_in_fan_out", origin.transposed},
               {"bias", "none"}};
+  if (!origin.declared.bare_weights.empty()) write_targets(config, lora, origin.declared);
   if (lora.rank_stabilized) config["use_rslora"] = true;
   if (!lora.saved.empty()) config["modules_to_save"] = lora.saved;
-  for (const auto& [module, rank] : lora.ranks) config["rank_pattern"][module] = rank;
-  for (const auto& [module, alpha] : lora.alphas) config["alpha_pattern"][module] = alpha_in_json(alpha);
+  for (const auto& [module, rank] : lora.ranks)
+    config["rank_pattern"][name_for_patterns(module, origin.declared)] = rank;
+  for (const auto& [module, alpha] : lora.alphas)
+    config["alpha_pattern"][name_for_patterns(module, origin.declared)] = alpha_in_json(alpha);
   return json_document(config);
 }
 

@@ -36,8 +36,8 @@ Lora lora_for(const LoraSettings& settings, const std::optional<Adapter>& adapte
 struct AdapterOrigin {
   std::string model;
   std::string revision;
-  bool transposed;                   // the model's linear layers
-  std::vector<std::string> modules;  // all of them
+  bool transposed;  // the model's linear layers
+  Declarations declared;
 };
 
 std::string adapter_config_text(const Lora& lora, const AdapterOrigin& origin);

@@ -11,6 +11,15 @@
 
 namespace hone {
 
+Json History::Entry::figures() const {
+  if (is_evaluation) return {{"eval_loss", loss}};
+  Json all{{"loss", loss}, {"grad_norm", grad_norm}, {"learning_rate", learning_rate}};
+  if (experts)
+    all.update({{"highest_expert_load", experts->highest_load}, {"idle_experts", experts->idle_share}});
+  if (experts && experts->balance_loss != 0) all["balance_loss"] = experts->balance_loss;
+  return all;
+}
+
 void History::add_step(int64_t step, const StepResult& result, double learning_rate, double seconds) {
   done_ = step;
   tokens_ += result.loss.tokens;
@@ -31,14 +40,15 @@ void History::add_step(int64_t step, const StepResult& result, double learning_r
   const bool logs = step % form_.logging_steps == 0 || step == form_.steps;
   if (logs && (!console::is_live() || step == form_.steps)) {
     console::clear_status();
-    console::say(progress(step));
+    console::say(progress(step, result));
   } else {
-    console::status(progress(step));
+    console::status(progress(step, result));
   }
   if (!logs) return;
   speeds_.emplace_back(step, static_cast<double>(since_speed_.tokens) / since_speed_.seconds);
   since_speed_ = {};
-  add_entry({step, std::exchange(since_entry_, {}).mean(), false, result.grad_norm, learning_rate});
+  add_entry({step, std::exchange(since_entry_, {}).mean(), false, result.grad_norm, learning_rate,
+             result.loss.experts});
 }
 
 // The events are a copy of the log, and not worth a run.
@@ -46,10 +56,12 @@ void History::add_entry(const Entry& entry) {
   entries_.push_back(entry);
   if (!events_) return;
   try {
-    events_->add_scalar(entry.is_evaluation ? "eval/loss" : "train/loss", entry.step, entry.loss);
-    if (!entry.is_evaluation) {
-      events_->add_scalar("train/grad_norm", entry.step, entry.grad_norm);
-      events_->add_scalar("train/learning_rate", entry.step, entry.learning_rate);
+    if (entry.is_evaluation) {
+      events_->add_scalar("eval/loss", entry.step, entry.loss);
+    } else {
+      const Json figures = entry.figures();
+      for (const auto& [name, value] : figures.items())
+        events_->add_scalar("train/" + name, entry.step, value.get<double>());
       events_->add_scalar("train/epoch", entry.step, epoch_of(entry.step));
       events_->add_scalar("train/tokens_per_s", entry.step, speeds_.back().second);
     }
@@ -97,14 +109,17 @@ void History::add_evaluation(int64_t step, double loss) {
                            format_count(form_.steps), loss));
 }
 
-std::string History::progress(int64_t step) const {
+std::string History::progress(int64_t step, const StepResult& result) const {
+  const std::optional<ExpertReport>& experts = result.loss.experts;
   constexpr double gibibyte = 1 << 30;
   const double left = timed_.seconds / static_cast<double>(std::max<int64_t>(timed_.steps - 1, 1)) *
                       static_cast<double>(form_.steps - step);
   return fmt::format(
-      "step {} of {}, loss {:.3f}, {} tokens/s, {:.1f} of {:.1f} GiB, {}", format_count(step),
-      format_count(form_.steps), since_entry_.mean(), format_count(std::llround(tokens_per_s())),
-      static_cast<double>(form_.device_bytes) / gibibyte, static_cast<double>(form_.room) / gibibyte,
+      "step {} of {}, loss {:.3f}, {}{} tokens/s, {:.1f} of {:.1f} GiB, {}", format_count(step),
+      format_count(form_.steps), since_entry_.mean(),
+      experts ? fmt::format("highest expert load {:.1f}, ", experts->highest_load) : "",
+      format_count(std::llround(tokens_per_s())), static_cast<double>(form_.device_bytes) / gibibyte,
+      static_cast<double>(form_.room) / gibibyte,
       step == form_.steps ? format_duration(seconds_) + " in all" : format_duration(left) + " left");
 }
 
@@ -112,13 +127,7 @@ std::string History::progress(int64_t step) const {
 std::string History::trainer_state() const {
   Json log = Json::array();
   for (const Entry& entry : entries_) {
-    Json& line = log.emplace_back(Json{{"step", entry.step}, {"epoch", epoch_of(entry.step)}});
-    if (entry.is_evaluation) {
-      line["eval_loss"] = entry.loss;
-    } else {
-      line.update(
-          {{"loss", entry.loss}, {"grad_norm", entry.grad_norm}, {"learning_rate", entry.learning_rate}});
-    }
+    log.emplace_back(Json{{"step", entry.step}, {"epoch", epoch_of(entry.step)}}).update(entry.figures());
   }
   return json_document({{"global_step", done_},
                         {"max_steps", form_.steps},
@@ -143,13 +152,8 @@ void History::restore_speeds(const Json& speeds) {
 
 Json History::state() const {
   Json entries = Json::array();
-  for (const auto& [step, loss, is_evaluation, grad_norm, learning_rate] : entries_) {
-    entries.push_back(is_evaluation ? Json{{"step", step}, {"eval_loss", loss}}
-                                    : Json{{"step", step},
-                                           {"loss", loss},
-                                           {"grad_norm", grad_norm},
-                                           {"learning_rate", learning_rate}});
-  }
+  for (const Entry& entry : entries_)
+    entries.emplace_back(Json{{"step", entry.step}}).update(entry.figures());
   return {{"step", done_},
           {"tokens", tokens_},
           {"skipped", skipped_},
@@ -178,6 +182,10 @@ void History::restore(const Fields& state) {
     const bool is_evaluation = line.contains("eval_loss");
     entries_.push_back({count(entry, "step"), number(entry, is_evaluation ? "eval_loss" : "loss"),
                         is_evaluation, number(entry, "grad_norm"), number(entry, "learning_rate")});
+    if (line.contains("highest_expert_load")) {
+      entries_.back().experts = {number(entry, "highest_expert_load"), number(entry, "idle_experts"),
+                                 entry.number("balance_loss", -INFINITY, INFINITY, 0)};
+    }
     if (is_evaluation) eval_loss_ = entries_.back().loss;
   }
 }

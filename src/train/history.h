@@ -64,12 +64,16 @@ class History {
     bool is_evaluation = false;
     double grad_norm = 0;
     double learning_rate = 0;
+    std::optional<ExpertReport> experts;  // of its last step
+
+    // As trainer_state.json names them.
+    [[nodiscard]] Json figures() const;
   };
 
   void skip(int64_t step);
   void add_entry(const Entry& entry);
   [[nodiscard]] double epoch_of(int64_t step) const;
-  [[nodiscard]] std::string progress(int64_t step) const;
+  [[nodiscard]] std::string progress(int64_t step, const StepResult& result) const;
 
   Form form_;
   int64_t done_ = 0;

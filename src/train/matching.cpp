@@ -21,19 +21,23 @@ Found find_parameter(const TensorFiles& files, const Parameter& parameter, const
                      std::string_view config) {
   const std::vector<std::string> names = spellings(parameter.name);
   for (const std::string& name : names) {
-    const StoredTensor* stored = files.find(name);
+    const std::optional<mxfp4::Stored> in_mxfp4 =
+        parameter.is_conv1d ? mxfp4::Stored::find(files, name) : std::nullopt;
+    const StoredTensor* stored = in_mxfp4 ? in_mxfp4->blocks : files.find(name);
     if (stored == nullptr) continue;
-    Found found{stored, FourBitTensor::find(files, name)};
-    found.is_transposed =
-        parameter.is_conv1d && found.four_bit.has_value() != (parameter.packing != Packing::none);
-    const std::vector<int64_t>& shape = found.four_bit ? found.four_bit->shape : stored->shape;
+    Found found{stored, FourBitTensor::find(files, name), in_mxfp4};
+    const bool is_packed = found.packing() != Packing::none;
+    found.is_transposed = parameter.is_conv1d && is_packed != (parameter.packing != Packing::none);
+    const std::vector<int64_t>& shape = in_mxfp4         ? in_mxfp4->shape
+                                        : found.four_bit ? found.four_bit->shape
+                                                         : stored->shape;
     std::vector<int64_t> wanted = parameter.shape;
-    if (found.is_transposed) std::ranges::reverse(wanted);
+    if (found.is_transposed) std::swap(wanted.end()[-2], wanted.back());
     if (shape != wanted) {
       refuse("{}: {} has the shape [{}], but {} calls for [{}]", stored->file.string(), name,
              fmt::join(shape, ", "), config, fmt::join(wanted, ", "));
     }
-    if (!found.four_bit && (!stored->dtype || stored->dtype == DType::i32)) {
+    if (!is_packed && (!stored->dtype || stored->dtype == DType::i32)) {
       refuse("{}: {} is of type {}, but weights must be F32, F16 or BF16", stored->file.string(), name,
              stored->type);
     }
@@ -44,20 +48,19 @@ Found find_parameter(const TensorFiles& files, const Parameter& parameter, const
 
 // The plan goes by config.json, and so does transformers.
 void check_packing(const LanguageModel& model, const Parameter& parameter, const Found& found) {
-  const Packing in_file = !found.four_bit          ? Packing::none
-                          : found.four_bit->nested ? Packing::nested
-                                                   : Packing::plain;
-  const bool agrees = model.quantization ? parameter.packing == Packing::none || parameter.packing == in_file
-                                         : in_file == Packing::none;
-  if (agrees) return;
+  const Packing in_file = found.packing();
+  const bool says_so = model.quantization || (model.has_mxfp4 && parameter.is_conv1d);
+  if (says_so ? parameter.packing == Packing::none || parameter.packing == in_file : in_file == Packing::none)
+    return;
   constexpr std::array words{"not quantized", "in 4 bits without double quantization",
-                             "in 4 bits with double quantization"};
+                             "in 4 bits with double quantization", "in MXFP4"};
   refuse("{}: {} is {}, but config.json has {}", found.stored->file.string(), found.stored->name,
          words.at(static_cast<size_t>(in_file)),
-         model.quantization ? "a quantization_config that says otherwise" : "no quantization_config");
+         says_so || model.has_mxfp4 ? "a quantization_config that says otherwise" : "no quantization_config");
 }
 
 std::vector<const StoredTensor*> parts_of(const Found& found) {
+  if (found.in_mxfp4) return {found.in_mxfp4->blocks, found.in_mxfp4->scales};
   return found.four_bit ? found.four_bit->parts : std::vector{found.stored};
 }
 
@@ -86,6 +89,7 @@ std::vector<std::string> spellings_in(const LanguageModel& model, const std::str
   const std::string embedding = model.embedding + ".weight";
   if (model.tied && name == head_weight) return spellings_in(model, embedding);
   std::vector<std::string> names{name};
+  if (!model.prefix_in_files.empty()) names.push_back(model.prefix_in_files + name);
   if (name != head_weight) names.push_back(name.substr(name.find('.') + 1));
   if (model.tied && name == embedding) names.emplace_back(head_weight);
   return names;
@@ -105,16 +109,23 @@ std::vector<std::string> names_of_copies(const LanguageModel& model, const Weigh
 
 }  // namespace
 
+Packing Found::packing() const {
+  if (four_bit) return four_bit->nested ? Packing::nested : Packing::plain;
+  return in_mxfp4 ? Packing::mxfp4 : Packing::none;
+}
+
 std::vector<float> Match::values() const {
   std::vector<float> floats;
-  if (found.four_bit) {
+  if (found.in_mxfp4) {
+    floats = found.in_mxfp4->values();
+  } else if (found.four_bit) {
     floats = nf4::dequantize(found.four_bit->packed(), parameter->size(), found.four_bit->nested);
   } else {
     floats.resize(parameter->size());
     convert(found.stored->bytes.data(), found.stored->dtype.value_or(DType::f32), floats.data(), DType::f32,
             parameter->size());
   }
-  if (found.is_transposed) return transposed(floats, parameter->shape[1]);
+  if (found.is_transposed) return transposed(floats, parameter->shape.back(), parameter->shape.end()[-2]);
   return floats;
 }
 
@@ -122,14 +133,16 @@ void Match::release() const {
   for (const StoredTensor* part : parts_of(found)) part->mapping.release(part->bytes);
 }
 
-std::vector<float> transposed(std::span<const float> matrix, int64_t rows) {
-  const int64_t cols = std::ssize(matrix) / rows;
-  std::vector<float> turned(matrix.size());
-  parallel_for(cols, 16, [&](int64_t begin, int64_t end) {
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t col = begin; col < end; ++col) turned[col * rows + row] = matrix[row * cols + col];
-    }
-  });
+std::vector<float> transposed(std::span<const float> matrices, int64_t rows, int64_t cols) {
+  std::vector<float> turned(matrices.size());
+  for (int64_t first = 0; first < std::ssize(matrices); first += rows * cols) {
+    parallel_for(cols, 16, [&](int64_t begin, int64_t end) {
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t col = begin; col < end; ++col)
+          turned[first + col * rows + row] = matrices[first + row * cols + col];
+      }
+    });
+  }
   return turned;
 }
 
@@ -144,6 +157,7 @@ std::vector<Match> match_model(const LanguageModel& model, const std::vector<Wei
                                const TensorFiles& files) {
   const Spellings spellings = std::bind_front(spellings_in, std::cref(model));
   const auto is_spare = [&](const StoredTensor& stored) {
+    if (model.is_of_another_part(stored.name)) return true;
     if (!model.tied || stored.name != head_weight) return is_buffer(stored.name);
     const StoredTensor* embedding = find_table(model, files, model.embedding);
     if (embedding != nullptr && std::ranges::equal(stored.bytes, embedding->bytes)) return true;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/bitsandbytes.h"
+#include "formats/mxfp4.h"
 #include "models/model.h"
 
 namespace hone {
@@ -15,7 +16,10 @@ namespace hone {
 struct Found {
   const StoredTensor* stored;
   std::optional<FourBitTensor> four_bit;  // if it is one; `stored` is then its codes
+  std::optional<mxfp4::Stored> in_mxfp4;  // likewise
   bool is_transposed = false;
+
+  [[nodiscard]] Packing packing() const;
 };
 
 struct Match {
@@ -43,7 +47,7 @@ std::vector<Match> match_adapter(const LanguageModel& model, const std::vector<W
 const StoredTensor* find_table(const LanguageModel& model, const TensorFiles& files,
                                const std::string& module);
 
-// `rows` are those of `matrix`.
-std::vector<float> transposed(std::span<const float> matrix, int64_t rows);
+// Of one matrix, or of each of several that follow each other.
+std::vector<float> transposed(std::span<const float> matrices, int64_t rows, int64_t cols);
 
 }  // namespace hone

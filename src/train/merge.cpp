@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/threads.h"
 #include "formats/nf4.h"
-#include "nn/rotary.h"
 #include "train/matching.h"
 #include "train/network.h"
 #include "train/source.h"
@@ -41,17 +40,25 @@ void add_product(std::span<float> matrix, std::span<const float> left, std::vect
   });
 }
 
+std::vector<float> elements_of(const StoredTensor& stored, int64_t first, int64_t count, int64_t step) {
+  const DType type = stored.dtype.value_or(DType::f32);
+  std::vector<float> values(count);
+  for (int64_t i = 0; i < count; ++i)
+    convert(&stored.bytes[(first + i * step) * size_of(type)], type, &values[i], DType::f32, 1);
+  return values;
+}
+
 // The files of a model and its adapter, matched to the parameters. The tensors' functions share it.
 class Merger {
  public:
   Merger(Source& source, const NetworkForm& form)
       : lora_(form.lora.value_or(Lora{})),
-        weights_(declarations_of(form).weights),
+        declared_(declarations_of(form)),
         model_files_(source.weights()),
         adapter_(source.adapter()),
-        base_(match_model(form.model, weights_, model_files_)) {
+        base_(match_model(form.model, declared_.weights, model_files_)) {
     if (!adapter_) return;
-    for (const Match& match : match_adapter(form.model, weights_, adapter_->tensors))
+    for (const Match& match : match_adapter(form.model, declared_.weights, adapter_->tensors))
       adapted_.emplace(match.parameter->name, match);
   }
   Merger(const Merger&) = delete;
@@ -67,12 +74,17 @@ class Merger {
     const Match* replacement = find(parameter.name);
     std::vector<float> values = read(replacement != nullptr ? *replacement : base);
     if (parameter.packing != Packing::none) {
-      if (!base.found.four_bit)
+      if (base.found.packing() == Packing::none)
         values = nf4::dequantize(nf4::quantize(std::as_bytes(std::span(values)), DType::f32),
                                  parameter.size(), true);
-      if (parameter.is_conv1d) values = transposed(values, parameter.shape[0]);
+      if (parameter.is_conv1d) values = transposed(values, parameter.shape.end()[-2], parameter.shape.back());
     }
-    if (name.ends_with(".weight")) add_update(values, name.substr(0, name.rfind('.')), parameter.is_conv1d);
+    const auto bare = std::ranges::find(declared_.bare_weights, base.weight->name(), &BareWeight::weight);
+    if (bare != declared_.bare_weights.end()) {
+      if (lora_.adapts(bare->module) && adapter_) add_update(values, *bare, base);
+    } else if (name.ends_with(".weight")) {
+      add_update(values, name.substr(0, name.rfind('.')), parameter.is_conv1d);
+    }
     if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
       refuse("{} is not finite\n  Do the weights of the model or the adapter hold NaN or infinity?", name);
     return values;
@@ -99,15 +111,35 @@ class Merger {
     const int64_t rank = lora_.rank_of(module);
     const float scale = lora_.scale_of(module);
     if (is_embedding || is_conv1d) {
-      add_product(weight, transposed(read(*a), rank), transposed(read(*b), b->parameter->shape[0]), rank,
-                  scale);
+      add_product(weight, transposed(read(*a), rank, a->parameter->shape[1]),
+                  transposed(read(*b), b->parameter->shape[0], rank), rank, scale);
     } else {
       add_product(weight, read(*b), read(*a), rank, scale);
     }
   }
 
+  // `values` are some rows of one expert's matrix, or the matrices of all. nn/experts.cpp says how the
+  // factors lie.
+  void add_update(std::span<float> values, const BareWeight& bare, const Match& base) const {
+    const StoredTensor& a = *find(bare.factors + ".lora_A.weight")->found.stored;
+    const StoredTensor& b = *find(bare.factors + ".lora_B.weight")->found.stored;
+    const int64_t rank = lora_.rank_of(bare.module);
+    const int64_t a_side = a.shape[1], b_side = b.shape[0];
+    const int64_t each = std::min(a_side * b_side, std::ssize(values));
+    for (int64_t done = 0; done < std::ssize(values); done += each) {
+      const auto [expert, skipped] = std::div(base.parameter->offset + done, a_side * b_side);
+      const std::vector<float> own_a = elements_of(a, expert * rank * a_side, rank * a_side, 1);
+      const int64_t b_rows = each / a_side;
+      const std::vector<float> own_b =
+          elements_of(b, skipped / a_side * rank * bare.experts + expert, b_rows * rank, bare.experts);
+      add_product(values.subspan(done, each), bare.is_turned ? transposed(own_a, rank, a_side) : own_b,
+                  bare.is_turned ? transposed(own_b, b_rows, rank) : own_a, rank,
+                  lora_.scale_of(bare.module));
+    }
+  }
+
   Lora lora_;
-  std::vector<Weight> weights_;
+  Declarations declared_;
   TensorFiles model_files_;
   std::optional<Adapter> adapter_;
   std::vector<Match> base_;
@@ -130,23 +162,21 @@ MergedModel merge(Source& source, const NetworkForm& form, std::optional<DType> 
   std::vector<MergedTensor> tensors;
   const auto add_tensor = [&](const std::string& name, const Match& base) {
     std::vector<int64_t> shape = base.parameter->shape;
-    if (base.parameter->is_conv1d && base.parameter->packing != Packing::none) std::ranges::reverse(shape);
-    const DType own_type = (base.found.four_bit ? embedding : base).found.stored->dtype.value_or(DType::f32);
+    if (base.parameter->is_conv1d && base.parameter->packing != Packing::none)
+      std::swap(shape.end()[-2], shape.back());
+    const DType own_type =
+        (base.found.packing() != Packing::none ? embedding : base).found.stored->dtype.value_or(DType::f32);
     tensors.push_back(
         {name, shape, type.value_or(own_type), [merger, name, &base] { return merger->values(name, base); }});
   };
   for (const Match& match : merger->base()) add_tensor(match.parameter->name, match);
 
-  Json config = source.config().json();
+  Json config = config_to_save(source.config(), tensors.front().file_type);
   if (form.model.tied && changes_a_table(form)) {
     const std::string head = fmt::format("{}.weight", head_module);
     if (std::ranges::count(tensors, head, &MergedTensor::name) == 0) add_tensor(head, embedding);
     config["tie_word_embeddings"] = false;
   }
-  config.erase("quantization_config");
-  config["architectures"] = Json::array({form.model.architecture});
-  config["dtype"] = config["torch_dtype"] = name_of(tensors.front().file_type);
-  spell_rotary_for_all_versions(config);
   return {{std::move(config), source.config().place()}, std::move(tensors)};
 }
 

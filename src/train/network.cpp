@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "train/expert_use.h"
+
 namespace hone {
 namespace {
 
@@ -28,10 +30,12 @@ Trunk::Trunk(const NetworkForm& form, int64_t tokens, Purpose purpose)
   if (purpose == Purpose::training) {
     context.dropout_key = graph.state(dropout_state, DType::i32, 1, 1);
     taught = graph.state(taught_state, DType::i32, tokens, 1);
+    if (form.model.experts.layers > 0) context.tally = ExpertUse::tally_in(graph, form.model.experts, tokens);
   } else if (purpose == Purpose::decoding) {
     context.cache_slots = graph.state(slots_state, DType::i32, tokens, 1);
   }
   hidden = form.model.hidden_states(root(), graph.state(tokens_state, DType::i32, tokens, 1), taught);
+  if (context.tally) seeds = context.tally->finish();
 }
 
 Declarations declarations_of(const NetworkForm& form) {

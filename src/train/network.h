@@ -35,6 +35,7 @@ struct Trunk {
   Graph graph;
   Context context;
   Tensor hidden;
+  std::vector<std::pair<Tensor, Tensor>> seeds;  // of the balance loss, as plan/differentiate.h takes them
 };
 
 // What the model would declare: its weights, and the layers that LoRA could adapt.

@@ -34,8 +34,6 @@ std::vector<int32_t> chunk_at(const std::vector<int32_t>& values, int64_t first,
   return chunk;
 }
 
-void add_loss_sum(Graph& graph) { sum_over_ranks(graph.state(NextToken::loss_state, DType::f32, 1, 1)); }
-
 }  // namespace
 
 int64_t bucket_of(int64_t tokens) {
@@ -81,6 +79,8 @@ NextToken::Form NextToken::form_of(const Plan& plan, const Settings& settings, b
 
 NextToken::NextToken(Network& network, Form form)
     : network_(network), sharding_(network.parameters.sharding()), form_(std::move(form)) {
+  if (form_.trains && network.form.model.experts.layers > 0)
+    experts_.emplace(network.engine, network.form.model.experts);
   const auto reserve = [&](bool sums_gradients, int64_t turns) {
     network_.engine.reserve(
         build(network_, form_, form_.most_tokens, form_.savings.back(), sums_gradients)->graph,
@@ -92,6 +92,11 @@ NextToken::NextToken(Network& network, Form form)
   Graph graph;
   add_loss_sum(graph);
   network_.engine.reserve(graph, form_.trains ? 1 : 0);
+}
+
+void NextToken::add_loss_sum(Graph& graph) const {
+  sum_over_ranks(graph.state(loss_state, DType::f32, 1, 1));
+  if (experts_) sum_over_ranks(ExpertUse::totals_in(graph, network_.form.model.experts));
 }
 
 // The head sees only the tokens that have a target, a chunk at a time, so the logits of a whole batch never
@@ -117,8 +122,9 @@ std::unique_ptr<Trunk> NextToken::build(Network& network, const Form& form, int6
   const Tensor rounding_key = form.turns > 1 ? graph.state(rounding_state, DType::i32, 1, 1) : Tensor{};
   if (form.trains) {
     const Tensor weights = graph.state(weights_state, DType::f32, chunk, 1);
-    differentiate(graph, {losses, weights, network.parameters.gradients_in(graph),
-                          network.parameters.sharding().divides_optimizer() ? Tensor{} : rounding_key});
+    differentiate(
+        graph, {losses, weights, network.parameters.gradients_in(graph),
+                network.parameters.sharding().divides_optimizer() ? Tensor{} : rounding_key, trunk->seeds});
   }
   apply_savings(graph, savings, network.engine.layout(), {sums_gradients, rounding_key});
   return trunk;
@@ -164,6 +170,9 @@ void NextToken::run_turn(const Turn& turn, bool is_last, const Step& step) {
     network_.write_training_inputs(batch.tokens, random::draw(step.key, 0));
     engine.write(weights_state, std::vector<float>(bucket.chunk, step.target_weight));
   }
+  if (experts_)
+    experts_->write(turn.examples, bucket.tokens,
+                    static_cast<double>(batch.rows.size()) * step.target_weight);
 
   engine.run(bucket.program, forward_segment);
   for (int64_t first = 0; first < std::ssize(batch.rows); first += bucket.chunk) {
@@ -176,6 +185,7 @@ void NextToken::run_turn(const Turn& turn, bool is_last, const Step& step) {
 
 Loss NextToken::start(std::span<const Batch> batches, random::Key key) {
   network_.engine.write(loss_state, std::array{0.0F});
+  if (experts_) experts_->start_step();
   Loss loss;
   Token filler = 0;
   for (const Batch& batch : batches) {
@@ -201,6 +211,8 @@ Loss NextToken::start(std::span<const Batch> batches, random::Key key) {
 
 Loss NextToken::finish(Loss counts) {
   counts.sum = network_.engine.read_float(loss_state);
+  if (experts_)
+    counts.sum += counts.experts.emplace(experts_->read()).balance_loss * static_cast<double>(counts.targets);
   return counts;
 }
 

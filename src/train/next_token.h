@@ -7,6 +7,7 @@
 #include <span>
 
 #include "train/dealing.h"
+#include "train/expert_use.h"
 #include "train/plan.h"
 
 namespace hone {
@@ -15,6 +16,7 @@ struct Loss {
   double sum = 0;
   int64_t targets = 0;
   int64_t tokens = 0;
+  std::optional<ExpertReport> experts;  // in training; its balance loss is in the sum
 
   [[nodiscard]] double mean() const { return sum / static_cast<double>(targets); }
 };
@@ -69,11 +71,13 @@ class NextToken {
   using Key = std::pair<int64_t, bool>;  // the tokens, and whether it sums gradients over the ranks
 
   const Bucket& bucket_for(int64_t tokens, bool sums_gradients);
+  void add_loss_sum(Graph& graph) const;
   void run_turn(const Turn& turn, bool is_last, const Step& step);
 
   Network& network_;
   Sharding sharding_;
   Form form_;
+  std::optional<ExpertUse> experts_;
   std::map<Key, Bucket> buckets_;
   std::set<Key> too_large_;  // sizes whose own programs do not fit
   std::optional<Runnable> loss_sum_;

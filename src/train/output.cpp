@@ -6,7 +6,6 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "base/folder.h"
-#include "nn/rotary.h"
 #include "train/checkpoint.h"
 #include "train/model_card.h"
 
@@ -143,7 +142,7 @@ void Output::add_adapter(Contents& contents, Network& network) const {
                                ? absolute(Path(source_.name())).lexically_normal().string()
                                : source_.name();
   const AdapterOrigin origin{base, source_.revision(), network.form.model.transposed,
-                             network.parameters.declared().linear_modules};
+                             network.parameters.declared()};
   contents.texts[adapter_config_file] = adapter_config_text(network.form.lora.value_or(Lora{}), origin);
 }
 
@@ -153,11 +152,8 @@ void Output::add_whole_model(Contents& contents, Network& network, const FileTyp
     return settings_.output.save_dtype.value_or(types.empty() ? network.parameters.type_of(weight)
                                                               : types.at(parameter.name));
   });
-  Json config = source_.config().json();
-  config["architectures"] = Json::array({network.form.model.architecture});
-  config["dtype"] = config["torch_dtype"] = name_of(contents.weights.front().dtype);
-  spell_rotary_for_all_versions(config);
-  contents.texts["config.json"] = json_document(config);
+  contents.texts["config.json"] =
+      json_document(config_to_save(source_.config(), contents.weights.front().dtype));
 }
 
 }  // namespace hone

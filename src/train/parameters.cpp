@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/mxfp4.h"
 #include "formats/nf4.h"
 #include "train/fp8_weights.h"
 
@@ -73,7 +74,7 @@ std::map<int, Tensor> Parameters::gradients_in(Graph& graph) const {
 // Random 4-bit weights serve only for timing, so those of one size are all the same.
 void Parameters::initialise(bool adapters, random::Key key) {
   Graph graph;
-  std::map<std::pair<int64_t, bool>, std::vector<std::byte>> random_packed;
+  std::map<std::pair<int64_t, Packing>, std::vector<std::byte>> random_packed;
   for (const Weight& weight : weights()) {
     if (weight.is_base == adapters) continue;
     if (weight.is_kept_in_fp8) {
@@ -83,8 +84,12 @@ void Parameters::initialise(bool adapters, random::Key key) {
     if (!weight.packed_parts(storage_.working).empty()) {
       for (const Parameter& parameter : weight.parameters) {
         const bool nested = parameter.packing == Packing::nested;
-        std::vector<std::byte>& bytes = random_packed[{parameter.size(), nested}];
-        if (bytes.empty()) bytes = nf4::random_normal(parameter.size(), nested, key, parameter.init.value);
+        std::vector<std::byte>& bytes = random_packed[{parameter.size(), parameter.packing}];
+        if (bytes.empty()) {
+          bytes = parameter.packing == Packing::mxfp4
+                      ? mxfp4::random_values(parameter.size(), key, parameter.init.value)
+                      : nf4::random_normal(parameter.size(), nested, key, parameter.init.value);
+        }
         if (parameter.packing != Packing::none) {
           set(weight, parameter, bytes, DType::u8);
         } else {

@@ -6,6 +6,7 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "base/system.h"
+#include "train/expert_targets.h"
 
 namespace hone {
 namespace {
@@ -177,7 +178,8 @@ std::optional<Lora> Source::lora(const Settings& settings, const Declarations& d
     return lora;
   }
   lora.check_saved(savable, adapter_->config.place() + ": modules_to_save");
-  const Lora asked{.targets = settings.lora.lora_target_modules, .saved = settings.lora.lora_modules_to_save};
+  const Lora asked{.targets = spell_out(settings.lora.lora_target_modules, declared),
+                   .saved = settings.lora.lora_modules_to_save};
   const auto differ = [&](const std::vector<std::string>& modules, auto takes) {
     return std::ranges::any_of(
         modules, [&](const std::string& module) { return (asked.*takes)(module) != (lora.*takes)(module); });

@@ -18,10 +18,12 @@ void copy_parameter(Parameters& parameters, const Match& match) {
   const bool is_packed = parameter->packing != Packing::none;
   if (found.four_bit && is_packed)
     return parameters.set(*weight, *parameter, found.four_bit->packed(), DType::u8);
+  if (found.in_mxfp4 && is_packed)
+    return parameters.set(*weight, *parameter, found.in_mxfp4->packed(), DType::u8);
   std::span<const std::byte> values = found.stored->bytes;
   DType type = found.stored->dtype.value_or(DType::f32);
   std::vector<float> floats;
-  if (found.four_bit || found.is_transposed) {
+  if (found.packing() != Packing::none || found.is_transposed) {
     floats = match.values();
     values = std::as_bytes(std::span(floats));
     type = DType::f32;
@@ -34,7 +36,8 @@ FileTypes copy_to_device(Network& network, const std::vector<Match>& matches) {
   FileTypes types;
   for (const Match& match : matches) {
     console::status(fmt::format("loading tensor {} of {}", types.size() + 1, matches.size()));
-    types[match.parameter->name] = match.found.stored->dtype.value_or(DType::f32);
+    types[match.parameter->name] =
+        match.found.in_mxfp4 ? DType::bf16 : match.found.stored->dtype.value_or(DType::f32);
     if (network.parameters.holds(*match.weight, *match.parameter)) copy_parameter(network.parameters, match);
     match.release();
   }
@@ -89,6 +92,11 @@ Storage storage_for(const Settings& settings, bool is_gpu, bool trains) {
 }  // namespace
 
 FileTypes load_model(Network& network, const TensorFiles& files) {
+  const auto is_left_out = [&](const StoredTensor& stored) {
+    return network.form.model.is_of_another_part(stored.name);
+  };
+  if (std::ranges::any_of(files.tensors(), is_left_out))
+    console::say("only the language model is loaded, and no result will hold the parts that see");
   return copy_to_device(network, match_model(network.form.model, network.parameters.weights(), files));
 }
 

@@ -12,14 +12,33 @@ sys.path.append(str(Path(__file__).parents[2] / "scripts"))
 
 import pytest
 import torch
-from harness import random_text, write_rows
+from harness import (
+    assert_close,
+    inspect,
+    random_text,
+    reference_loss,
+    saved_tensors,
+    train,
+    trained_parameters,
+    write_rows,
+)
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
-from make_model_fixtures import FAMILIES, VOCABULARY, write_model
+from make_model_fixtures import FAMILIES, VOCABULARY, as_in_files, write_model
 from tokenizers import Tokenizer, decoders, models
 from transformers.utils import logging
 
 SPECIAL_TOKENS = ["<unk>", "<s>", "</s>", "<pad>"]
+
+# After one step of SGD at this rate, a weight's change holds all the digits of its gradient.
+RATE = 2.0**16
+ONE_HUGE_STEP = {
+    "optim": "sgd",
+    "learning_rate": RATE,
+    "max_grad_norm": 0,
+    "max_steps": 1,
+    "lr_scheduler_type": "constant",
+}
 
 logging.disable_progress_bar()
 torch.set_num_threads(min(4, torch.get_num_threads()))  # more only slow models as small as these
@@ -68,6 +87,27 @@ def dataset(tmp_path):
         for prompt, completion in shapes
     ]
     return write_rows(tmp_path / "rows.jsonl", rows)
+
+
+@pytest.fixture
+def assert_same_gradients(tmp_path):
+    """Gives the step's entry in the log."""
+
+    def check(model, reference, dataset, loss_of=reference_loss, **options):
+        loss = loss_of(reference, inspect(model, dataset))
+        loss.backward()
+        (step,) = train(model, dataset, tmp_path / "output", **ONE_HUGE_STEP, **options)
+        parameters = trained_parameters(reference)
+        before, after = as_in_files(reference, parameters), saved_tensors(tmp_path / "output")
+        assert after.keys() == before.keys()
+        assert_close("loss", step["loss"], loss)
+        ours = {name: (before[name] - after[name]) / RATE for name in before}
+        assert_close(
+            "gradients", ours, as_in_files(reference, {name: p.grad for name, p in parameters.items()})
+        )
+        return step
+
+    return check
 
 
 @pytest.fixture

@@ -72,10 +72,22 @@ def reference_loss(model, examples):
     return mean_loss(model, rows, labels)
 
 
+def with_experts(model, settings):
+    """PEFT's all-linear leaves out GPT-OSS's experts, and breaks Llama 4's router."""
+    if settings["target_modules"] != "all-linear" or model.config.model_type not in (
+        "gpt_oss",
+        "llama4_text",
+    ):
+        return settings
+    parameters = ["experts.gate_up_proj", "experts.down_proj", "router.weight"]
+    return settings | {"target_modules": ["q_proj", "o_proj", "up_proj"], "target_parameters": parameters}
+
+
 def write_adapter(base, folder, *, fresh=False, **settings):
     """Has PEFT write an adapter. Unless it is fresh, B is random too, so that A has a gradient."""
     model = load_model(base, torch.float32)
     settings = {"r": 4, "lora_alpha": 6, "target_modules": "all-linear", "task_type": "CAUSAL_LM"} | settings
+    settings = with_experts(model, settings)
     config = LoraConfig(**settings, init_lora_weights=fresh, fan_in_fan_out=model.config.model_type == "gpt2")
     torch.manual_seed(0)
     get_peft_model(model, config).save_pretrained(folder)
@@ -109,9 +121,16 @@ class Recipe:
 
 def train_reference(model, examples, recipe):
     """Trains in place, and gives a log like hone's."""
-    parameters = list(trained_parameters(model).values())
+    named = trained_parameters(model)
+    parameters = list(named.values())
     optimizer = torch.optim.AdamW(
-        [{"params": [p], "weight_decay": recipe.weight_decay if p.dim() > 1 else 0.0} for p in parameters],
+        [
+            {
+                "params": [p],
+                "weight_decay": recipe.weight_decay if p.dim() > 1 and "bias" not in name else 0.0,
+            }
+            for name, p in named.items()
+        ],
         lr=recipe.learning_rate,
         betas=(recipe.adam_beta1, recipe.adam_beta2),
         eps=recipe.adam_epsilon,

@@ -3,48 +3,13 @@
 import random
 
 import pytest
-from harness import (
-    assert_close,
-    inspect,
-    load_adapter,
-    random_text,
-    reference_loss,
-    saved_tensors,
-    train,
-    trained_parameters,
-    write_adapter,
-    write_rows,
-)
+from harness import load_adapter, random_text, write_adapter, write_rows
 from make_model_fixtures import FAMILIES, load_model
 
-# After one step of SGD at this rate, a weight's change holds all the digits of its gradient.
-RATE = 2.0**16
-ONE_HUGE_STEP = {
-    "optim": "sgd",
-    "learning_rate": RATE,
-    "max_grad_norm": 0,
-    "max_steps": 1,
-    "lr_scheduler_type": "constant",
-}
 FULL = {"mode": "full", "save_dtype": "float32"}
 LINEAR = {"rope_type": "linear", "factor": 4.0}
 LLAMA3 = FAMILIES["llama3"].config["rope_scaling"] | {"original_max_position_embeddings": 256}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 256}
-
-
-@pytest.fixture
-def assert_same_gradients(tmp_path):
-    def check(model, reference, dataset, **options):
-        loss = reference_loss(reference, inspect(model, dataset))
-        loss.backward()
-        (step,) = train(model, dataset, tmp_path / "output", **ONE_HUGE_STEP, **options)
-        before, after = trained_parameters(reference), saved_tensors(tmp_path / "output")
-        assert after.keys() == before.keys()
-        assert_close("loss", step["loss"], loss)
-        ours = {name: (before[name] - after[name]) / RATE for name in before}
-        assert_close("gradients", ours, {name: parameter.grad for name, parameter in before.items()})
-
-    return check
 
 
 def test_full_training_has_transformers_gradients(family, tiny_model, dataset, assert_same_gradients):
@@ -69,6 +34,32 @@ def test_lora_has_pefts_gradients(family, tiny_model, dataset, tmp_path, assert_
         ("mistral", {"sliding_window": None}),
         ("qwen2", {"use_sliding_window": False}),
         ("qwen2", {"layer_types": ["sliding_attention", "full_attention"]}),
+        ("mixtral", {"sliding_window": 6, "num_experts_per_tok": 4, "hidden_act": "gelu"}),
+        ("qwen3_moe", {"norm_topk_prob": False, "mlp_only_layers": [], "decoder_sparse_step": 2}),
+        (
+            "qwen3_moe",
+            {
+                "use_sliding_window": True,
+                "sliding_window": 4,
+                "num_experts": 64,
+                "num_experts_per_tok": 1,
+                "norm_topk_prob": False,
+            },
+        ),
+        ("deepseek_v2", {"q_lora_rank": None, "topk_method": "greedy", "first_k_dense_replace": 0}),
+        ("deepseek_v2", {"attention_bias": True, "mlp_bias": True, "n_shared_experts": 1}),
+        ("gpt_oss", {"layer_types": ["full_attention", "sliding_attention"], "attention_bias": False}),
+        (
+            "llama4",
+            {
+                "interleave_moe_layer_step": 2,
+                "intermediate_size_mlp": 20,
+                "use_qk_norm": False,
+                "num_experts_per_tok": 2,
+            },
+        ),
+        ("llama4", {"no_rope_layers": [0, 1], "attn_temperature_tuning": False}),
+        ("mpt", {"attn_config": {"softmax_scale": 0.9}, "d_model": 448, "n_heads": 4, "n_layers": 1}),
         (
             "qwen3",
             {"attention_bias": True, "use_sliding_window": True, "sliding_window": 5, "max_window_layers": 0},

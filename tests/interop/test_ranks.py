@@ -20,7 +20,9 @@ def training_of(tiny_model, dataset, tmp_path):
     return make
 
 
-@pytest.mark.parametrize(("mode", "family"), [("lora", "llama3"), ("qlora", "qwen3"), ("full", "llama2")])
+@pytest.mark.parametrize(
+    ("mode", "family"), [("lora", "llama3"), ("qlora", "qwen3"), ("full", "llama2"), ("full", "deepseek_v2")]
+)
 def test_each_sharding_gives_the_losses_and_weights_of_one_process(training_of, tmp_path, mode, family):
     generator = random.Random(1)
     rows = [

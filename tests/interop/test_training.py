@@ -15,7 +15,7 @@ from harness import (
     trained_parameters,
     write_adapter,
 )
-from make_model_fixtures import load_model
+from make_model_fixtures import as_in_files, load_model
 
 # Seven rows make epochs of one whole step and one short one. Adam magnifies the rounding error of a gradient
 # that is truly zero, such as that of GPT-2's key bias, unless epsilon is well above it.
@@ -40,10 +40,12 @@ def assert_same_run(dataset, tmp_path):
 
     def check(model, reference, recipe, options):
         parameters = trained_parameters(reference)
-        start = {name: parameter.detach().clone() for name, parameter in parameters.items()}
+        start = {
+            name: parameter.detach().clone() for name, parameter in as_in_files(reference, parameters).items()
+        }
         theirs = train_reference(reference, inspect(model, dataset), recipe)
         assert_same_steps(train(model, dataset, tmp_path / "output", **options), theirs)
-        ends = (saved_tensors(tmp_path / "output"), parameters)
+        ends = (saved_tensors(tmp_path / "output"), as_in_files(reference, parameters))
         assert_close("changes", *({name: end[name] - start[name] for name in start} for end in ends))
         return theirs
 

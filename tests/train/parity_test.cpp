@@ -95,14 +95,23 @@ std::string name_of_case(const testing::TestParamInfo<Parity::ParamType>& info) 
 
 INSTANTIATE_TEST_SUITE_P(OnTheHost, Parity,
                          testing::Combine(testing::Values("gpt2", "gpt_neo", "llama2", "llama3", "mistral",
-                                                          "qwen2", "qwen3"),
+                                                          "qwen2", "qwen3", "mixtral", "qwen3_moe",
+                                                          "deepseek_v2", "gpt_oss", "llama4", "mpt"),
                                           testing::Values("reference", "cpu")),
                          name_of_case);
 
-// These two between them use every op of a model.
+// These two between them use every op of a dense model.
 INSTANTIATE_TEST_SUITE_P(OnTheSimulator, Parity,
                          testing::Combine(testing::Values("gpt_neo", "qwen3"),
                                           testing::Values("sim:sm_80", "sim:gfx1101")),
+                         name_of_case);
+
+INSTANTIATE_TEST_SUITE_P(WithExpertsOrAlibi, Parity,
+                         testing::Values(std::tuple("mixtral", "sim:sm_90a"),
+                                         std::tuple("qwen3_moe", "sim:gfx942"),
+                                         std::tuple("deepseek_v2", "sim:gfx1101"),
+                                         std::tuple("gpt_oss", "sim:sm_90a"),
+                                         std::tuple("llama4", "sim:sm_80"), std::tuple("mpt", "sim:gfx942")),
                          name_of_case);
 
 class SimulatedCard : public testing::TestWithParam<std::string> {};
