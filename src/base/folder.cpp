@@ -65,6 +65,14 @@ void AtomicFolder::commit() {
   sync_folder(path_.has_parent_path() ? path_.parent_path() : ".");
 }
 
+bool has_folder_appeared(const Path& path) {
+  std::error_code ignored;
+  Path above;
+  for (const Path& part : std::filesystem::absolute(path, ignored).parent_path())
+    const std::filesystem::directory_iterator opened(above /= part, ignored);
+  return is_folder(path);
+}
+
 void remove_folder(const Path& path) {
   const Path doomed = draft_of(path, ".removed");
   move_folder(path, doomed);

@@ -25,6 +25,10 @@ class AtomicFolder {
   Path draft_;
 };
 
+// For one that another machine has just made. NFS remembers that a name was absent until its folder is
+// opened.
+bool has_folder_appeared(const Path& path);
+
 void remove_folder(const Path& path);
 
 // Removes what killed processes left of their AtomicFiles and AtomicFolders. No other may be at work there.

@@ -109,11 +109,11 @@ bool Copies::Copy::has_ended() {
   return status.has_value();
 }
 
-std::optional<std::string> Copies::failure_of(int index, double seconds) {
+std::optional<std::string> Copies::failure_of(int index, double seconds, int expected) {
   Copy& copy = copies_.at(index);
   wait_until([&] { return copy.has_ended(); }, seconds);
   const int status = copy.status.value_or(0);
-  if (status == 0) return std::nullopt;
+  if (status == 0 || (WIFEXITED(status) && WEXITSTATUS(status) == expected)) return std::nullopt;
   if (WIFSIGNALED(status))
     return fmt::format("signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
   return fmt::format("exit status {}", WEXITSTATUS(status));

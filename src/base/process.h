@@ -56,7 +56,7 @@ class Copies {
   [[nodiscard]] int count() const { return static_cast<int>(copies_.size()); }
 
   // If the copy has ended within the time, and badly: "exit status 2", "signal 9 (Killed)".
-  std::optional<std::string> failure_of(int index, double seconds = 0);
+  std::optional<std::string> failure_of(int index, double seconds = 0, int expected = 0);
 
   // Returns early when all have ended.
   void wait(double seconds);

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/console.h"
+#include "base/error.h"
 #include "base/threads.h"
 #include "cli/command.h"
 #include "train/agreement.h"
@@ -48,14 +49,19 @@ std::unique_ptr<Device> device_for(const Request& request, Team& team) {
 
 int on_ranks(const Request& request, const std::function<int(Device&, Team&)>& work) {
   const Settings& settings = request.settings;
-  Team team(launch_of(settings), request.arguments, settings.scale.ddp_timeout);
+  const Launch launch = launch_of(settings);
+  for (const std::string& word : request.arguments) {
+    if (launch.starts_node && (word.find("/dev/fd/") != std::string::npos || word.ends_with("/dev/stdin")))
+      refuse("{}: only one rank could read it\n  With --gpus, give a file and not a pipe.", word);
+  }
+  Team team(launch, request.arguments, settings.scale.ddp_timeout);
   if (settings.device.threads) set_thread_count(static_cast<int>(*settings.device.threads));
   std::unique_ptr<Device> device;
   try {
     device = device_for(request, team);
     const int status = work(*device, team);
     device->leave();
-    team.leave();
+    team.leave(status);
     return status;
   } catch (const std::exception& error) {
     if (!team.ranks().are_many()) throw;

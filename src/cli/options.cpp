@@ -286,7 +286,7 @@ Group scale_options() {
        DO(request.settings.scale.gpus = gpus_of(given))},
       {{"shard"}, "WHAT", "auto, none, optimizer or full: what the ranks divide (auto: the fastest that fits)",
        DO(request.settings.scale.shard = shard_of(given))},
-      {{"ddp_timeout"}, "SECONDS", "give up when no rank has made progress for so long (600)", SET(scale.ddp_timeout, number(1, 1e7))}}};
+      {{"ddp_timeout"}, "SECONDS", "give up when no rank has made progress for so long (600)", SET(scale.ddp_timeout, number(1, 1e12))}}};
 }
 
 Group plan_options() {
@@ -335,7 +335,10 @@ Group unimplemented_options() {
   return {"", {
       unimplemented_switch("deterministic"), unimplemented("save_strategy", {"no"}),
       unimplemented_switch("fp16"),
-      unimplemented("shard", {"auto", "none"}), unimplemented("gpus", {"1"}), unimplemented("world_size", {"1"}),
+      unimplemented("shard", {"auto", "none"}), unimplemented("gpus", {"1"}),
+      {{"world_size"}, "N", "", [](Request&, const Given& given) {
+         if (given.text() != "1") given.reject("it is for `hone plan`\n  A run has the ranks of --gpus, or of its launcher.");
+       }},
       other_parallelism({"tensor_model_parallel_size", "tensor_parallel_size", "tp_size"}, "tensor"),
       other_parallelism({"pipeline_model_parallel_size", "pipeline_parallel_size"}, "pipeline"),
       other_parallelism({"virtual_pipeline_model_parallel_size", "num_layers_per_virtual_pipeline_stage"}, "pipeline"),

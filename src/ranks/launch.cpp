@@ -4,6 +4,7 @@
 #include <charconv>
 #include <sstream>
 
+#include "base/console.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "base/random.h"
@@ -82,9 +83,9 @@ Launch from_mpich() {
 }
 
 // A batch script and salloc's shell are one process, though they have most of a task's variables. Where they
-// have a step's id, it is one of those reserved at the top of 32 bits.
+// have a step's id, it is one of those reserved at the top of 32 bits. So is the shell of srun --pty.
 bool is_slurm_step() {
-  return is_set("SLURM_STEP_NUM_TASKS") && is_set("SLURM_PROCID") &&
+  return !is_set("SLURM_PTY_PORT") && is_set("SLURM_STEP_NUM_TASKS") && is_set("SLURM_PROCID") &&
          whole_number(text_in("SLURM_STEP_ID")).value_or(0) < 0xfffffff0;
 }
 
@@ -116,10 +117,17 @@ Launch from_launcher() {
 
 // The processes that were started by others.
 Launch read_processes() {
-  if (text_in("WORLD_SIZE") == "1") return {};
+  if (text_in("WORLD_SIZE") == "1") {
+    if (whole_number(text_in("NNODES")).value_or(1) > 1)
+      console::warn("WORLD_SIZE is 1, so this node runs alone, whatever NNODES says");
+    return {};
+  }
   Launch launch = from_launcher();
   const bool may_be_node = launch.launcher == Launcher::none || is_set("NODE_RANK");
   if (!launch.ranks.are_many() && may_be_node && is_set("NNODES") && number_in("NNODES", 1, most_ranks) > 1) {
+    if (!is_set("NODE_RANK"))
+      refuse("NNODES is {}, but NODE_RANK is not set\n  Set it, or run alone with WORLD_SIZE=1.",
+             text_in("NNODES"));
     return {.launcher = Launcher::variables, .ranks = ranks_in("NODE_RANK", "NNODES")};
   }
   return launch;
@@ -201,7 +209,7 @@ Launch read_launch(std::optional<int> gpus) {
   apply_gpus(launch, gpus.value_or(1));
   if (launch.launcher == Launcher::none && is_set("WORLD_SIZE")) {
     if (const int count = number_in("WORLD_SIZE", 1, most_ranks); count > 1 && count != launch.ranks.count) {
-      refuse("WORLD_SIZE is {}, but RANK is not set\n  Set both, or neither.", count);
+      refuse("WORLD_SIZE is {}, but RANK is not set\n  Set both, or run alone with WORLD_SIZE=1.", count);
     }
   }
   if (!launch.ranks.are_many()) return {.launcher = launch.launcher};

@@ -119,7 +119,8 @@ class Reception {
       });
       if (const std::optional<std::string> death = early_death(launch_, copies_)) object({1, *death}, 0);
       if (time_ > quiet_wait && !std::exchange(has_said, true)) {
-        console::say(fmt::format("waiting for {} of {}", missing(), launch_.ranks.count));
+        console::say(fmt::format("waiting for {} of {}; with WORLD_SIZE=1, a process runs alone", missing(),
+                                 launch_.ranks.count));
       }
     }
     if (std::ssize(members_) < launch_.ranks.count) object({1, absence()}, 0);

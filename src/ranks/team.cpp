@@ -81,11 +81,11 @@ std::string Team::first_of(std::string_view topic, std::string_view text) {
   return texts.empty() ? "" : std::move(texts.front());
 }
 
-void Team::leave() {
+void Team::leave(int status) {
   if (!channel_) return;
   channel_->leave();
   for (int i = 0; i < copies_->count(); ++i) {
-    if (const std::optional<std::string> cause = copies_->failure_of(i)) {
+    if (const std::optional<std::string> cause = copies_->failure_of(i, 0, status)) {
       console::warn(
           fmt::format("{} had done its part, but ended with {}", name_of(ranks().own + 1 + i), *cause));
     }

@@ -54,8 +54,8 @@ class Team {
   void meet(std::string_view topic) { first_of(topic, ""); }
 
   // The last call of a rank that has done its part. It returns when all have, and the ranks that it
-  // started have ended.
-  void leave();
+  // started have ended. They should have the `status` that it will exit with.
+  void leave(int status = 0);
 
   // The last call of one that has failed, unless it is alone. Every rank exits with the status, and the
   // message is printed once on each node.

@@ -138,8 +138,14 @@ std::optional<Checkpoint> Checkpoint::find(const OutputSettings& settings, Team&
   if (all.empty()) all[0] = named;
 
   for (const auto& [step, folder] : std::views::reverse(all)) {
-    const std::string damage = team.first_of("damage", damage_in(folder, team.ranks()));
-    if (damage.empty()) return Checkpoint(folder, folder == named);
+    std::string damage = damage_in(folder, team.launch().on_node);
+    if (!damage.empty() && !team.leads()) damage += " for " + team.name_of(team.ranks().own);
+    damage = team.first_of("damage", damage);
+    if (damage.empty()) {
+      require_agreement(team,
+                        {{"the checksum of the checkpoint", crc32_of(MappedFile(folder / checksums_file))}});
+      return Checkpoint(folder, folder == named);
+    }
     const std::string finding = fmt::format("{}: is damaged: {}", folder.string(), damage);
     if (step == all.begin()->first)
       refuse(

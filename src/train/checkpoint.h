@@ -43,7 +43,8 @@ class CheckpointDraft {
 class Checkpoint {
  public:
   // That of --resume_from_checkpoint, if there is any to go on from. Damaged ones are named and passed over,
-  // unless there is no other: then it throws InputError. The ranks share the checking.
+  // unless there is no other: then it throws InputError. Each node may have its own copy, so its ranks
+  // check it all between them.
   static std::optional<Checkpoint> find(const OutputSettings& settings, Team& team);
 
   [[nodiscard]] const Path& folder() const { return folder_; }

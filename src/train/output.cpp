@@ -83,7 +83,7 @@ void Output::prepare(const TokenizerFiles& tokenizer, const Sharding& sharding) 
 void Output::find_writers(const Sharding& sharding) {
   const SharedDraft probe(folder_ / "probe", team_);
   const std::string apart =
-      team_.first_of("sharing", is_folder(probe.path()) ? "" : team_.name_of(team_.ranks().own));
+      team_.first_of("sharing", has_folder_appeared(probe.path()) ? "" : team_.name_of(team_.ranks().own));
   is_shared_ = apart.empty();
   if (is_shared_) return;
   const std::string finding =

@@ -110,6 +110,21 @@ TEST_F(Planning, ItShardsOnlyAsMuchAsPays) {
               testing::Contains("--shard auto"));
 }
 
+TEST_F(Planning, TheLargestLlamasFitTheirClustersWithNothingOnTheHost) {
+  const Json models = read_json_object(source_path("bench/workloads.json"))["models"];
+  for (const auto& [model, mode, target, memory, ranks] :
+       {std::array{"llama-3.1-70b", "full", "gfx942", "192GB", "8"},
+        {"llama-3.1-70b", "full", "sm_90", "80GB", "32"},
+        {"llama-3.1-405b", "qlora", "sm_90", "80GB", "8"}}) {
+    const Path config = folder.write("large/config.json", models[model].dump());
+    const Json plan = answer({"plan", "--model", config, "--mode", mode, "--target", target, "--memory",
+                              memory, "--world_size", ranks, "--max_seq_length", "8192",
+                              "--per_device_train_batch_size", "1", "--offload", "none"});
+    EXPECT_EQ(plan["fits"], true) << model;
+    EXPECT_EQ(plan["host_bytes"], 0) << model;
+  }
+}
+
 TEST_F(Planning, MegatronsKindsOfParallelismAreRefusedByName) {
   for (const std::string kind : {"tensor", "pipeline", "expert"})
     expect_refused(train() + Words{"--" + kind + "-model-parallel-size", "2"},

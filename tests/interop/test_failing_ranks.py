@@ -1,6 +1,7 @@
 """Ranks that die, freeze, disagree or are signalled, on one host and on two."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -82,6 +83,26 @@ def test_unsharded_ranks_need_no_folder_in_common(training, tmp_path):
     assert_resumes_alone(training, 2)
 
 
+def test_each_nodes_copy_of_a_checkpoint_must_be_sound_and_the_same(training, tmp_path):
+    training.options |= {"shard": "none", "max_steps": 4, "save_steps": 2}
+    run(training.command("first", gpus=2))
+    first = tmp_path / "first/checkpoint-2"
+    others = {tmp_path / "first/checkpoint-4": "the checksum of the checkpoint is"}
+    for name in (
+        "model.safetensors",
+        "optimizer-00001-of-00002.safetensors",
+        "tokenizer.json",
+        "config.json",
+    ):
+        copy = shutil.copytree(first, tmp_path / f"copy of {name}")
+        (copy / name).write_bytes((first / name).read_bytes()[:-1] + b"\1")
+        others[copy] = f"{name} does not match its checksum for rank 1"
+    for other, words in others.items():
+        with nodes([training.command("many", resume_from_checkpoint=own) for own in (first, other)]) as ranks:
+            ends = ends_of(ranks)
+        assert [status for status, _ in ends] == [2, 2] and words in ends[0][1], ends
+
+
 @pytest.fixture
 def hosts():
     """Two network namespaces with a cable between them and a host name each: the words that enter them."""
@@ -129,7 +150,8 @@ def test_the_slurm_example_asks_to_be_requeued_and_then_goes_on(training, tmp_pa
     warning = {"LD_PRELOAD": str(Path(hone).parent / FAULTS), "FAULT_CALL": "fsync", "FAULT_NUMBER": "1"}
     warning |= {"FAULT_PATH": "checkpoint-10", "FAULT_SIGNAL": str(int(signal.SIGUSR1))}
     script = [ROOT / "examples/slurm.sbatch", *options]
-    assert "asked to requeue 17" in run(script, **job, **warning).stdout
+    outcome = run(script, **job, **warning)
+    assert "asked to requeue 17" in outcome.stdout and "warning" not in outcome.stderr
     outcome = run(script, **job)
     assert "going on from" in outcome.stderr and "requeue" not in outcome.stdout
     assert len(training.log("many")) == 40
