@@ -18,7 +18,7 @@ bool is_any_of(const Op& op) {
 
 // On the L2 norm of the error, over that of the reference. One rounding to bf16 costs up to 2^-8.
 double tolerance_of(const Op& op, const Tensor& result) {
-  if (is_any_of<Collective, Transfer, Quantize, Transpose>(op)) return 0;
+  if (result.dtype == DType::i32 || is_any_of<Collective, Transfer, Quantize, Transpose>(op)) return 0;
   if (needs_fp8(op)) return 4e-3;  // matrix units sum its products in fewer bits than f32 has
   if (result.dtype == DType::f32) return 3e-5;
   if (is_any_of<Attention, AttentionBackward>(op)) return 1e-2;  // the weights are rounded on the way too
@@ -115,7 +115,7 @@ struct Group {
 constexpr Group groups[] = {{"products", add_matmul_checks}, {"attention", add_attention_checks},
                             {"layers", add_layer_checks},    {"updates", add_update_checks},
                             {"storage", add_storage_checks}, {"LoRA", add_low_rank_checks},
-                            {"FP8", add_fp8_checks}};
+                            {"FP8", add_fp8_checks},         {"routing", add_routing_checks}};
 
 // How the names of the quick checks start.
 constexpr std::string_view quick_names[] = {"linear layer with a bias",
@@ -136,6 +136,14 @@ constexpr std::string_view quick_names[] = {"linear layer with a bias",
                                             "cross entropy, 9003",
                                             "rope, heads 6 wide",
                                             "cross entropy, 37",
+                                            "clamped SwiGLU, ",
+                                            "latent keys and values, ",
+                                            "routes with statistics, scoring 1",
+                                            "routes to 6 of 160 experts in 8 groups, 37 tokens, with ties",
+                                            "slots weighted on the way back, 37 wide",
+                                            "slots weighted on the way back, 2120 wide",
+                                            "MXFP4 weights, 3x96",
+                                            "rope of neighbours, 16 still and 32",
                                             "embedding, 21 wide",
                                             "embedding, 520 wide",
                                             "distinct rows",

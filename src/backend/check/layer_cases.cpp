@@ -43,6 +43,10 @@ void add_activation_checks(Checks& checks, int64_t rows, int64_t cols) {
       c.backward_from(activate(f, both.col_range(0, cols), both.col_range(cols, cols)));
     });
   }
+  checks.add(fmt::format("clamp, {}x{}", rows, cols),
+             [=](Case& c) { c.backward_from(clamp(c.activation(rows, cols, 2), 1.5F)); });
+  checks.add(fmt::format("clamped SwiGLU, {}x{}", rows, cols),
+             [=](Case& c) { c.backward_from(clamped_swiglu(c.activation(rows, 2 * cols, 2), 2)); });
   checks.add(fmt::format("activations far from zero, {}x{}", rows, cols), [=](Case& c) {
     const Tensor x = c.activation(rows, cols, 100);
     c.backward_from(add(add(activate(silu, x), activate(gelu_tanh, x)), activate(gelu_erf, x)));
@@ -60,6 +64,30 @@ void add_head_checks(Checks& checks, int64_t width) {
            c.normal(DType::f32, 16, width));
     c.backward_from(x);
   });
+}
+
+void add_rope_form_checks(Checks& checks, int still, int64_t turned) {
+  const int64_t width = still + turned;
+  for (const bool neighbours : {false, true}) {
+    const std::string name = fmt::format("rope of {}, {} still and {} turned",
+                                         neighbours ? "neighbours" : "halves", still, turned);
+    checks.add(name, [=](Case& c) {
+      const Tensor x = c.activation(9, 7 * width), places = c.packed_places({4, 5});
+      const Tensor table = c.normal(DType::f32, 5, turned);
+      rotate(x.col_range(0, 5 * width), x.col_range(5 * width, width), places, table, {neighbours, still});
+      rotate(x.col_range(6 * width, width), {}, places, table, {neighbours, still});
+      c.backward_from(x);
+    });
+  }
+}
+
+void add_latent_check(Checks& checks, int heads, int64_t own, int64_t shared, int64_t values) {
+  checks.add(fmt::format("latent keys and values, {} heads of {}+{} and {}", heads, own, shared, values),
+             [=](Case& c) {
+               const Tensor ends = c.activation(7, 2 * shared).col_range(shared, shared);
+               const auto [k, v] = split_latent(c.activation(7, heads * (own + values)), ends, heads, values);
+               c.backward_from(add(k.col_range(0, v.cols), add(k.col_range(k.cols - v.cols, v.cols), v)));
+             });
 }
 
 void add_loss_check(Checks& checks, int64_t classes, int64_t padded) {
@@ -110,6 +138,11 @@ void add_layer_checks(Checks& checks) {
   add_activation_checks(checks, 7, 29);
   add_activation_checks(checks, 5, 264);
   for (const int64_t width : {6, 64, 128}) add_head_checks(checks, width);
+  add_rope_form_checks(checks, 0, 70);
+  add_rope_form_checks(checks, 16, 32);
+  add_rope_form_checks(checks, 3, 16);
+  add_latent_check(checks, 3, 5, 6, 7);
+  add_latent_check(checks, 9, 24, 8, 16);
   add_loss_check(checks, 37, 37);
   add_loss_check(checks, 9003, 9088);
   if (checks.large) add_loss_check(checks, 151669, 151680);

@@ -3,6 +3,7 @@
 
 #include "backend/check/check.h"
 #include "base/error.h"
+#include "base/mxfp4.h"
 #include "base/nf4.h"
 
 namespace hone {
@@ -34,6 +35,19 @@ void add_dequantize_check(Checks& checks, int64_t rows, int64_t cols, bool neste
   });
 }
 
+void add_mxfp4_check(Checks& checks, int64_t rows, int64_t cols) {
+  checks.add(fmt::format("MXFP4 weights, {}x{}", rows, cols), [=](Case& c) {
+    const int64_t elements = rows * cols;
+    std::vector<std::byte> bytes = c.random_bytes(mxfp4::bytes_of(elements));
+    for (std::byte& scale : std::span(bytes).subspan(mxfp4::scales_at(elements)))
+      scale = static_cast<std::byte>(mxfp4::bias - 2 + static_cast<int>(scale) % 4);
+    const Tensor packed = c.input(DType::u8, 1, std::ssize(bytes), bytes);
+    const Tensor unaligned = c.graph.temporary(c.dtype, 1, elements + 1).col_range(1, elements);
+    for (const Tensor& out : {c.graph.temporary(c.dtype, rows, cols), unaligned})
+      c.graph.add(Dequantize{packed, out, Packing::mxfp4});
+  });
+}
+
 }  // namespace
 
 void add_storage_checks(Checks& checks) {
@@ -41,6 +55,8 @@ void add_storage_checks(Checks& checks) {
     add_dequantize_check(checks, 131, 267, nested);
     add_dequantize_check(checks, checks.large ? 4096 : 8, checks.large ? 1024 : 512, nested);
   }
+  add_mxfp4_check(checks, 3, 96);
+  add_mxfp4_check(checks, checks.large ? 2880 : 47, 2880);
   checks.add("a round trip through the host", [](Case& c) {
     const Tensor x = c.normal(37, 301);
     const Tensor away = c.on_host(c.graph.temporary_like(x));

@@ -6,13 +6,13 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/activation.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/vectors-inl.h"
+#include "backend/cpu/pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hone::cpu::HWY_NAMESPACE {
 namespace {
 
-// Every activation is x times a gate that rises from 0 to 1.
+// Every activation but the clamp is x times a gate that rises from 0 to 1.
 struct Gate {
   Floats value, slope;
 };
@@ -54,12 +54,34 @@ HWY_INLINE Gate gate_of(ActivationKind kind, Floats x) {
   return {hn::IfThenElseZero(x > zeros(), splat(1)), zeros()};
 }
 
+// A function's value, and its slope there.
+struct Point {
+  Floats value, slope;
+};
+
+// Min and Max could lose a NaN.
+HWY_INLINE Point at_most(Floats x, Floats limit) {
+  return {hn::IfThenElse(x > limit, limit, x), hn::IfThenZeroElse(x > limit, splat(1))};
+}
+
+HWY_INLINE Point within(Floats x, Floats limit) {
+  const Point size = at_most(hn::Abs(x), limit);
+  return {hn::CopySignToAbs(size.value, x), size.slope};
+}
+
+HWY_INLINE Point gated(Floats x, const Gate& gate) {
+  return {x * gate.value, hn::MulAdd(x, gate.slope, gate.value)};
+}
+
+HWY_INLINE Point activated(ActivationKind kind, Floats x, float limit) {
+  return kind == ActivationKind::clamp ? within(x, splat(limit)) : gated(x, gate_of(kind, x));
+}
+
 void run_activation(const Activation& op) {
   for_each_run(op.out, [&](int64_t row, int64_t first, int64_t end) {
     const Row x(op.x, row), up(op.up, row), out(op.out, row);
     for_each_vector(first, end, [&](Columns at) {
-      const Floats input = x[at];
-      const Floats value = input * gate_of(op.kind, input).value;
+      const Floats value = activated(op.kind, x[at], op.limit).value;
       out.set(at, up ? value * up[at] : value);
     });
   });
@@ -69,11 +91,43 @@ void run_activation_backward(const ActivationBackward& op) {
   for_each_run(op.x, [&](int64_t row, int64_t first, int64_t end) {
     const Row x(op.x, row), up(op.up, row), d_out(op.d_out, row), d_x(op.d_x, row), d_up(op.d_up, row);
     for_each_vector(first, end, [&](Columns at) {
-      const Floats input = x[at];
       const Floats gradient = d_out[at];
-      const Gate gate = gate_of(op.kind, input);
-      d_x.set(at, hn::MulAdd(input, gate.slope, gate.value) * (up ? gradient * up[at] : gradient));
-      if (up) d_up.set(at, gradient * input * gate.value);
+      const Point point = activated(op.kind, x[at], op.limit);
+      d_x.set(at, point.slope * (up ? gradient * up[at] : gradient));
+      if (up) d_up.set(at, gradient * point.value);
+    });
+  });
+}
+
+// The two factors of a clamped SwiGLU.
+struct Factors {
+  Point gate, up;
+};
+
+HWY_INLINE Factors factors_of(const Pairs& x, Floats limit) {
+  const Floats steepness = splat(1.702F);
+  const Point capped = at_most(x.first, limit), up = within(x.second, limit);
+  const Point swish = gated(capped.value, logistic(steepness * capped.value, steepness));
+  return {{swish.value, swish.slope * capped.slope}, {up.value + splat(1), up.slope}};
+}
+
+void run_clamped_swiglu(const ClampedSwiglu& op) {
+  for_each_run(op.out, [&](int64_t row, int64_t first, int64_t end) {
+    const Row x(op.x, row), out(op.out, row);
+    for_each_vector(first, end, [&](Columns at) {
+      const auto [gate, up] = factors_of(pairs_at(x, at), splat(op.limit));
+      out.set(at, gate.value * up.value);
+    });
+  });
+}
+
+void run_clamped_swiglu_backward(const ClampedSwigluBackward& op) {
+  for_each_run(op.d_out, [&](int64_t row, int64_t first, int64_t end) {
+    const Row x(op.x, row), d_out(op.d_out, row), d_x(op.d_x, row);
+    for_each_vector(first, end, [&](Columns at) {
+      const auto [gate, up] = factors_of(pairs_at(x, at), splat(op.limit));
+      const Floats gradient = d_out[at];
+      set_pairs(d_x, at, {gradient * gate.slope * up.value, gradient * gate.value * up.slope});
     });
   });
 }
@@ -86,5 +140,7 @@ HWY_AFTER_NAMESPACE();
 namespace hone::cpu {
 HONE_DISPATCH(Activation, run_activation)
 HONE_DISPATCH(ActivationBackward, run_activation_backward)
+HONE_DISPATCH(ClampedSwiglu, run_clamped_swiglu)
+HONE_DISPATCH(ClampedSwigluBackward, run_clamped_swiglu_backward)
 }  // namespace hone::cpu
 #endif

@@ -1,6 +1,7 @@
 #include "backend/cpu/matmul.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -25,13 +26,13 @@ constexpr Tiling vector_tiling{{512, 768}, {16, 32}, {24, 8}};
 constexpr Tiling amx_tiling{{512, 384}, {32, 32}, {128, 128}};
 
 // The time until the last thread is done, in multiply-adds. Handing a tile to a thread has its price too.
-double cost_of(const Matmul& op, TileShape tile, TileShape extra) {
+double cost_of(const Matmul& op, TileShape tile, TileShape extra, int64_t threads) {
   const int64_t tiles = ceil_div(op.out.rows, tile.rows) * ceil_div(op.out.cols, tile.cols);
   const int64_t each = (tile.rows + extra.rows) * (tile.cols + extra.cols) * op.depth() + 50'000;
-  return static_cast<double>(ceil_div(tiles, thread_count())) * static_cast<double>(each);
+  return static_cast<double>(ceil_div(tiles, threads)) * static_cast<double>(each);
 }
 
-TileShape best_tile(const Matmul& op, const Tiling& tiling) {
+TileShape best_tile(const Matmul& op, const Tiling& tiling, int64_t threads) {
   const auto [largest, step, extra] = tiling;
   TileShape best{};
   double least = std::numeric_limits<double>::infinity();
@@ -40,7 +41,7 @@ TileShape best_tile(const Matmul& op, const Tiling& tiling) {
   for (int64_t rows = step.rows; rows <= most_rows; rows += step.rows) {
     for (int64_t cols = step.cols; cols <= most_cols; cols += step.cols) {
       const TileShape tile{std::min(rows, op.out.rows), std::min(cols, op.out.cols)};
-      if (const double cost = cost_of(op, tile, extra); cost < least) {
+      if (const double cost = cost_of(op, tile, extra, threads); cost < least) {
         best = tile;
         least = cost;
       }
@@ -48,6 +49,8 @@ TileShape best_tile(const Matmul& op, const Tiling& tiling) {
   }
   return best;
 }
+
+using Kernel = std::function<void(const Matmul&)>;
 
 // The products that one thread runs in order, which are a single one unless the depth is the tokens.
 using Tile = std::vector<Matmul>;
@@ -63,8 +66,8 @@ Tile stretches_of(const Matmul& op) {
 }
 
 // No two threads add to one element.
-std::vector<Tile> cut(const Matmul& op, const Tiling& tiling) {
-  const auto [rows, cols] = best_tile(op, tiling);
+std::vector<Tile> cut(const Matmul& op, const Tiling& tiling, int64_t threads) {
+  const auto [rows, cols] = best_tile(op, tiling, threads);
   std::vector<Tile> tiles;
   for (int64_t col = 0; col < op.out.cols; col += cols) {
     const Matmul strip = col_range(op, col, std::min(cols, op.out.cols - col));
@@ -75,28 +78,59 @@ std::vector<Tile> cut(const Matmul& op, const Tiling& tiling) {
   return tiles;
 }
 
-std::function<void()> on_each(std::vector<Tile> tiles, std::function<void(const Matmul&)> kernel) {
-  return [tiles = std::move(tiles), kernel = std::move(kernel)] {
-    spread(std::ssize(tiles), 1,
-           [&](int64_t i, int64_t) { std::ranges::for_each(tiles[i], std::cref(kernel)); });
-  };
+struct Tiles {
+  std::vector<Tile> list;
+  Kernel kernel;
+
+  void run(int64_t i) const { std::ranges::for_each(list[i], std::cref(kernel)); }
+};
+
+bool is_one_row(const Matmul& op) { return op.out.rows == 1 && !op.form.transpose_a; }
+bool suits_amx(const Matmul& op) { return op.a.dtype == DType::bf16 && has_amx(); }
+
+// With a kernel of our own, which does not depend on the number of threads.
+Tiles tiles_of(const Matmul& op, bool on_amx, int64_t threads) {
+  if (is_one_row(op)) return {cut(op, vector_tiling, threads), multiply_row};
+  if (on_amx) return {cut(op, amx_tiling, threads), multiply_on_amx};
+  if (is_thin(op)) return {cut(op, vector_tiling, threads), multiply_thin};
+  const bool in_place = op.out.dtype == DType::f32 && op.out.cols % 16 == 0 && !op.bias;
+  return {cut(op, vector_tiling, threads), [in_place](const Matmul& tile) { multiply_tile(tile, in_place); }};
 }
 
 }  // namespace
 
 std::function<void()> prepare_matmul(const Matmul& op, OneDnn& onednn) {
-  if (op.out.rows == 1 && !op.form.transpose_a) return on_each(cut(op, vector_tiling), multiply_row);
-  if (op.a.dtype == DType::bf16 && has_amx()) return on_each(cut(op, amx_tiling), multiply_on_amx);
-  std::vector<Tile> tiles = cut(op, vector_tiling);
-  if (is_thin(op)) return on_each(std::move(tiles), multiply_thin);
-  if (op.a.dtype == DType::bf16 && OneDnn::has_native_bf16()) {
-    for (const Tile& tile : tiles) {
+  const bool on_amx = suits_amx(op);
+  Tiles tiles = tiles_of(op, on_amx, thread_count());
+  if (op.a.dtype == DType::bf16 && !is_one_row(op) && !on_amx && OneDnn::has_native_bf16()) {
+    for (const Tile& tile : tiles.list) {
       for (const Matmul& stretch : tile) onednn.prepare(stretch);
     }
-    return on_each(std::move(tiles), [&onednn](const Matmul& tile) { onednn.multiply(tile); });
+    tiles.kernel = [&onednn](const Matmul& tile) { onednn.multiply(tile); };
   }
-  const bool in_place = op.out.dtype == DType::f32 && op.out.cols % 16 == 0 && !op.bias;
-  return on_each(std::move(tiles), [in_place](const Matmul& tile) { multiply_tile(tile, in_place); });
+  return
+      [all = std::move(tiles)] { spread(std::ssize(all.list), 1, [&](int64_t i, int64_t) { all.run(i); }); };
+}
+
+// Each product is cut for its share of the threads. The largest go first, so that small tiles fill the end.
+void multiply_together(std::vector<Matmul> products) {
+  if (products.empty()) return;
+  std::ranges::sort(products, std::greater(), &Matmul::flops);
+  double flops = 0;
+  for (const Matmul& op : products) flops += op.flops();
+  const bool on_amx = suits_amx(products.front());
+  const double threads_per_flop = thread_count() / flops;
+  std::vector<Tiles> cuts(products.size());
+  parallel_for(std::ssize(products), 8, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      cuts[i] =
+          tiles_of(products[i], on_amx, std::llround(std::ceil(products[i].flops() * threads_per_flop)));
+  });
+  std::vector<std::pair<const Tiles*, int64_t>> queue;
+  for (const Tiles& tiles : cuts) {
+    for (int64_t i = 0; i < std::ssize(tiles.list); ++i) queue.emplace_back(&tiles, i);
+  }
+  spread(std::ssize(queue), 1, [&](int64_t i, int64_t) { queue[i].first->run(queue[i].second); });
 }
 
 }  // namespace hone::cpu

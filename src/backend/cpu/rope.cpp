@@ -6,23 +6,32 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/rope.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/vectors-inl.h"
+#include "backend/cpu/pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hone::cpu::HWY_NAMESPACE {
 namespace {
 
-void turn_heads(const Tensor& heads, int64_t token, const Tensor& table, int64_t position, bool inverse) {
-  const int64_t half = table.cols / 2;
-  const Row cosines(table, position), sines(table, position, half);
-  const Floats direction = splat(inverse ? -1 : 1);
-  for (int64_t head = 0; head < heads.cols; head += table.cols) {
-    const Row front(heads, token, head), back(heads, token, head + half);
-    for_each_vector(0, half, [&](Columns at) {
-      const Floats x = front[at], y = back[at], cosine = cosines[at], sine = direction * sines[at];
-      front.set(at, hn::NegMulAdd(y, sine, x * cosine));
-      back.set(at, hn::MulAdd(x, sine, y * cosine));
-    });
+void turn_heads(const Rope& op, const Tensor& heads, int64_t token, int64_t position) {
+  const int64_t half = op.table.cols / 2;
+  const Row cosines(op.table, position), sines(op.table, position, half);
+  const Floats direction = splat(op.inverse ? -1 : 1);
+  const auto turned = [&](Columns at, const Pairs& x) {
+    const Floats cosine = cosines[at], sine = direction * sines[at];
+    return Pairs{hn::NegMulAdd(x.second, sine, x.first * cosine),
+                 hn::MulAdd(x.first, sine, x.second * cosine)};
+  };
+  for (int64_t first = op.form.still; first < heads.cols; first += op.head_width()) {
+    const Row front(heads, token, first), back(heads, token, first + half);
+    if (op.form.neighbours) {
+      for_each_vector(0, half, [&](Columns at) { set_pairs(front, at, turned(at, pairs_at(front, at))); });
+    } else {
+      for_each_vector(0, half, [&](Columns at) {
+        const Pairs x = turned(at, {front[at], back[at]});
+        front.set(at, x.first);
+        back.set(at, x.second);
+      });
+    }
   }
 }
 
@@ -30,8 +39,8 @@ void run_rope(const Rope& op) {
   for_each_row(op.q.rows, op.q.cols + op.k.cols, [&](int64_t token) {
     const int position = row_of<Place>(op.places, token)->position;
     expect(position < op.table.rows, "angles for every position");
-    turn_heads(op.q, token, op.table, position, op.inverse);
-    turn_heads(op.k, token, op.table, position, op.inverse);
+    turn_heads(op, op.q, token, position);
+    turn_heads(op, op.k, token, position);
   });
 }
 

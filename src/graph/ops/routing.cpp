@@ -15,7 +15,8 @@ Routes route(const Tensor& logits, RouteForm form, bool with_statistics) {
   const int64_t experts = logits.cols;
   expect(logits.dtype == DType::f32 && experts <= most_experts && experts % form.groups == 0,
          "logits in f32, for whole groups of experts");
-  expect(form.choices <= most_choices && form.choices <= experts / form.groups * form.open_groups,
+  expect(form.open_groups <= form.groups && form.choices <= most_choices &&
+             form.choices <= experts / form.groups * form.open_groups,
          "enough experts to choose from");
   Graph& graph = *logits.graph;
   const auto for_each_choice = [&](DType type) { return graph.temporary(type, logits.rows, form.choices); };
@@ -30,10 +31,10 @@ Routes route(const Tensor& logits, RouteForm form, bool with_statistics) {
 }
 
 void Route::backward(Gradients& gradients) const {
-  if (const Tensor d_weights = gradients.of(out.weights)) {
-    logits.graph->add(RouteBackward{logits, out.experts, d_weights, gradients.of(out.probabilities),
-                                    gradients.fresh(logits), form});
-  }
+  const Tensor d_weights = gradients.of(out.weights), d_probabilities = gradients.of(out.probabilities);
+  if (!d_weights && !d_probabilities) return;
+  logits.graph->add(RouteBackward{logits, out.experts, d_weights ? d_weights : gradients.total(out.weights),
+                                  d_probabilities, gradients.fresh(logits), form});
 }
 
 Tensor spread(const Tensor& x, const Tensor& slots, const Tensor& weights) {

@@ -82,12 +82,20 @@ TEST(Check, RoundingToNearestInPlaceOfStochasticIsNoticed) {
               HasSubstr("relative error"));
 }
 
+TEST(Check, ASlotThatIsOneOffIsNoticed) {
+  const auto shift_last = [](const Route& op) {
+    run_reference(op);
+    ++reinterpret_cast<int32_t*>(op.out.slots.data)[op.out.slots.size() - 1];
+  };
+  EXPECT_THAT(verdict_on<Route>("routes of many tokens, float32", shift_last), HasSubstr("at [2099, 1]"));
+}
+
 TEST(Check, AnErrorOfTheDeviceIsAFindingThatEndsTheRun) {
   test::ReferenceDevice device([](const Op& op) {
     if (std::holds_alternative<Rope>(op)) fail("an illegal address");
     run_reference(op);
   });
-  const SuiteResult result = run_checks(device, "rope", false);
+  const SuiteResult result = run_checks(device, "rope, heads", false);
   EXPECT_THAT(result.failures,
               testing::ElementsAre(HasSubstr("rope, heads 6 wide, float32: an illegal address")));
   EXPECT_EQ(result.not_run, 5);

@@ -16,6 +16,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "base/threads.h"
+#include "support/diverged_routes.h"
 #include "support/errors.h"
 
 namespace hone {
@@ -128,6 +129,20 @@ TEST_P(CpuVectors, ANanAmongTheLogitsReachesTheLoss) {
                         row(log_sum, DType::f32), 40};
   open_cpu()->prepare({op})->run();
   EXPECT_TRUE(std::isnan(loss[0]));
+}
+
+TEST_P(CpuVectors, LogitsThatAreNotFiniteStillGiveValidRoutes) {
+  test::expect_valid_routes_after_divergence(*open_cpu());
+}
+
+TEST_P(CpuVectors, ANanPassesThroughTheClamps) {
+  std::vector<float> x{NAN, 1, 1, NAN}, clamped(4), gated(2);
+  const Tensor input = row(x, DType::f32);
+  open_cpu()
+      ->prepare({Activation{input, {}, row(clamped, DType::f32), ActivationKind::clamp, 7},
+                 ClampedSwiglu{input, row(gated, DType::f32), 7}})
+      ->run();
+  EXPECT_TRUE(std::isnan(clamped[0]) && std::isnan(gated[0]) && std::isnan(gated[1]));
 }
 
 TEST(Cpu, NoBitOfAnFp32ResultDependsOnTheNumberOfThreads) {

@@ -1,5 +1,6 @@
 #include "backend/check/check.h"
 #include "backend/gpu/cards.h"
+#include "support/diverged_routes.h"
 
 namespace hone {
 namespace {
@@ -37,9 +38,14 @@ class Kernels : public test::OnEachGpu {
 TEST_P(Kernels, ProductsMatchTheReference) { expect_to_pass(add_matmul_checks); }
 TEST_P(Kernels, AttentionMatchesTheReference) { expect_to_pass(add_attention_checks); }
 TEST_P(Kernels, LayersMatchTheReference) { expect_to_pass(add_layer_checks); }
+TEST_P(Kernels, RoutingMatchesTheReference) { expect_to_pass(add_routing_checks); }
 TEST_P(Kernels, UpdatesMatchTheReference) { expect_to_pass(add_update_checks); }
 TEST_P(Kernels, StorageMatchesTheReference) { expect_to_pass(add_storage_checks); }
 TEST_P(Kernels, LorasJoinedProductsMatchTheReference) { expect_to_pass(add_low_rank_checks); }
+
+TEST_P(Kernels, LogitsThatAreNotFiniteStillGiveValidRoutes) {
+  test::expect_valid_routes_after_divergence(*device_);
+}
 
 TEST_P(Kernels, Fp8MatchesTheReferenceWhereTheCardHasIt) {
   const bool has_it = GetParam().starts_with("gfx12") || GetParam() == "gfx942" || GetParam() == "gfx950" ||
