@@ -115,13 +115,15 @@ struct Group {
 constexpr Group groups[] = {{"products", add_matmul_checks}, {"attention", add_attention_checks},
                             {"layers", add_layer_checks},    {"updates", add_update_checks},
                             {"storage", add_storage_checks}, {"LoRA", add_low_rank_checks},
-                            {"FP8", add_fp8_checks}};
+                            {"FP8", add_fp8_checks},         {"experts' products", add_grouped_checks}};
 
 // How the names of the quick checks start.
 constexpr std::string_view quick_names[] = {"linear layer with a bias",
                                             "low-rank update of a window, rank 8",
                                             "matmul 136x152x264 NT",
                                             "matmul 16x40x4200 TN",
+                                            "experts in large tiles",
+                                            "experts with nothing aligned",
                                             "attention, packed rows",
                                             "attention, dropout in uneven parts",
                                             "attention of one query",

@@ -45,5 +45,6 @@ void add_update_checks(Checks& checks);
 void add_storage_checks(Checks& checks);
 void add_low_rank_checks(Checks& checks);
 void add_fp8_checks(Checks& checks);
+void add_grouped_checks(Checks& checks);
 
 }  // namespace hone

@@ -35,6 +35,7 @@ class Kernels : public test::OnEachGpu {
 };
 
 TEST_P(Kernels, ProductsMatchTheReference) { expect_to_pass(add_matmul_checks); }
+TEST_P(Kernels, ExpertsProductsMatchTheReference) { expect_to_pass(add_grouped_checks); }
 TEST_P(Kernels, AttentionMatchesTheReference) { expect_to_pass(add_attention_checks); }
 TEST_P(Kernels, LayersMatchTheReference) { expect_to_pass(add_layer_checks); }
 TEST_P(Kernels, UpdatesMatchTheReference) { expect_to_pass(add_update_checks); }
