@@ -44,7 +44,7 @@ void add_activation_checks(Checks& checks, int64_t rows, int64_t cols) {
     });
   }
   checks.add(fmt::format("clamp, {}x{}", rows, cols),
-             [=](Case& c) { c.backward_from(clamp(c.activation(rows, cols, 2), 1.5F)); });
+             [=](Case& c) { c.backward_from(hone::clamp(c.activation(rows, cols, 2), 1.5F)); });
   checks.add(fmt::format("clamped SwiGLU, {}x{}", rows, cols),
              [=](Case& c) { c.backward_from(clamped_swiglu(c.activation(rows, 2 * cols, 2), 2)); });
   checks.add(fmt::format("activations far from zero, {}x{}", rows, cols), [=](Case& c) {

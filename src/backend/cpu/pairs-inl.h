@@ -6,6 +6,8 @@
 #define HONE_CPU_PAIRS
 #endif
 
+#include <algorithm>
+
 #include "backend/cpu/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -15,11 +17,16 @@ struct Pairs {
   Floats first, second;
 };
 
+// Calls visit(columns, place among the pairs' elements) for the one or two vectors that hold them.
+template <typename Visit>
+HWY_INLINE void for_each_half(Columns pairs, const Visit& visit) {
+  visit(Columns{2 * pairs.first, std::min(2 * pairs.count, lanes)}, 0);
+  if (2 * pairs.count > lanes) visit(Columns{2 * pairs.first + lanes, 2 * pairs.count - lanes}, lanes);
+}
+
 HWY_INLINE Pairs pairs_at(Row row, Columns at) {
   std::array<float, 2 * lanes> both{};
-  for_each_vector(0, 2 * at.count, [&](Columns part) {
-    hn::StoreU(row[{2 * at.first + part.first, part.count}], floats, both.data() + part.first);
-  });
+  for_each_half(at, [&](Columns half, int64_t i) { hn::StoreU(row[half], floats, both.data() + i); });
   Pairs pairs;
   hn::LoadInterleaved2(floats, both.data(), pairs.first, pairs.second);
   return pairs;
@@ -28,9 +35,7 @@ HWY_INLINE Pairs pairs_at(Row row, Columns at) {
 HWY_INLINE void set_pairs(Row row, Columns at, const Pairs& pairs) {
   std::array<float, 2 * lanes> both;
   hn::StoreInterleaved2(pairs.first, pairs.second, floats, both.data());
-  for_each_vector(0, 2 * at.count, [&](Columns part) {
-    row.set({2 * at.first + part.first, part.count}, hn::LoadU(floats, both.data() + part.first));
-  });
+  for_each_half(at, [&](Columns half, int64_t i) { row.set(half, hn::LoadU(floats, both.data() + i)); });
 }
 
 }  // namespace hone::cpu::HWY_NAMESPACE
