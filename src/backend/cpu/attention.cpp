@@ -1,190 +1,37 @@
 // Attention in blocks of queries and of keys, in fp32. A task keeps one block with its members across the
 // lanes of vectors, and the blocks of the other kind go by as rows. So the softmax needs no sums across
 // lanes, only the kept block is transposed, and every result has one writer.
-//
-// A query here is one head of one token. Those that read the same KV head are numbered token by token, which
-// fills the lanes even in decoding, and makes the sum over a group's heads part of the product.
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <utility>
 #include <vector>
 
 #include "backend/cpu/kernels.h"
 #include "base/threads.h"
-#include "graph/place.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/attention.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/product-inl.h"
+#include "backend/cpu/attention_blocks-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hone::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t block = 64;
-
-// The keys [low, high) that a token sees. Neither bound falls from one token to the next.
-struct Sight {
-  int low, high;
-};
-
-Sight sight_of(const Attention& op, int64_t token) {
-  const Place& place = *row_of<Place>(op.places, token);
-  const int own = place.begin + place.position;
-  return {op.form.window > 0 ? std::max(place.begin, own - op.form.window + 1) : place.begin,
-          op.form.causal ? own + 1 : place.end};
-}
-
-// Blocks end at multiples of their size, wherever a run of them starts, so that a sum over them has the same
-// bits whichever task makes it.
-int64_t end_of_block(int64_t first) { return first / block * block + block; }
-
-int64_t group_of(const Attention& op) { return op.form.heads / op.form.kv_heads; }
-
-// Up to a block of queries, from `first` and short of `end`. Those past `count` see nothing.
-struct Queries {
-  int64_t count, width;
-  std::array<int32_t, block> token{}, head{}, begin{}, low{}, high{};
-  std::array<random::Key, block> stream{};
-
-  Queries(const Attention& op, int64_t kv_head, int64_t first, int64_t end)
-      : count(std::min(end_of_block(first), end) - first), width(op.width()) {
-    const int64_t group = group_of(op);
-    for (int64_t i = 0; i < count; ++i) {
-      token[i] = static_cast<int32_t>((first + i) / group);
-      head[i] = static_cast<int32_t>(kv_head * group + (first + i) % group);
-      const Place& place = *row_of<Place>(op.places, token[i]);
-      const Sight sight = sight_of(op, token[i]);
-      begin[i] = place.begin;
-      low[i] = sight.low;
-      high[i] = sight.high;
-      if (!op.key) continue;
-      const random::Key step = *row_of<random::Key>(op.key, 0);
-      stream[i] = random::draw(random::token_key(step, op.form.site, place.example, place.position), head[i]);
-    }
-  }
-
-  [[nodiscard]] Row row(const Tensor& tensor, int64_t i) const { return {tensor, token[i], head[i] * width}; }
-
-  // Its number in an f32 [heads, tokens].
-  [[nodiscard]] float& number(const Tensor& tensor, int64_t i) const {
-    return row_of<float>(tensor, head[i])[token[i]];
-  }
-};
-
-struct Keys {
-  int64_t kv_head, first, count, width;
-
-  Keys(const Attention& op, int64_t head, int64_t from, int64_t end)
-      : kv_head(head), first(from), count(std::min(end_of_block(from), end) - from), width(op.width()) {}
-
-  [[nodiscard]] Row row(const Tensor& tensor, int64_t i) const {
-    return {tensor, first + i, kv_head * width};
-  }
-};
-
-// A vector of pairs of a query and a key.
-struct Pairs {
-  Ints key, begin, low, high;
-  Words stream;
-
-  [[nodiscard]] HWY_INLINE Floats if_seen(Floats x, Floats hidden) const {
-    return hn::IfThenElse(hn::RebindMask(floats, hn::AndNot(key < low, key < high)), x, hidden);
-  }
-  [[nodiscard]] HWY_INLINE Words random_bits() const { return draw(stream, hn::BitCast(words, key - begin)); }
-};
-
-// The queries from `i` on, with one key.
-HWY_INLINE Pairs across_queries(const Queries& queries, int64_t i, int64_t key) {
-  return {hn::Set(ints, static_cast<int32_t>(key)), hn::LoadU(ints, &queries.begin[i]),
-          hn::LoadU(ints, &queries.low[i]), hn::LoadU(ints, &queries.high[i]),
-          hn::LoadU(words, &queries.stream[i])};
-}
-
-// One query, with the keys from `key` on.
-HWY_INLINE Pairs across_keys(const Queries& queries, int64_t i, int64_t key) {
-  return {hn::Iota(ints, static_cast<int32_t>(key)), hn::Set(ints, queries.begin[i]),
-          hn::Set(ints, queries.low[i]), hn::Set(ints, queries.high[i]), splat_word(queries.stream[i])};
-}
-
-// The matrices of one task, in its thread's scratch memory. A kept one is [width, block], a passing one is
-// [block, width], and one of scores is [passing block, kept block].
-class Task {
- public:
-  Task(const Attention& op, int64_t kept_count)
-      : width_(op.width()), stride_(round_up(width_, lanes)), kept_count_(kept_count) {
-    thread_local Scratch scratch;
-    next_ = scratch.take(most_matrices * matrix_size());
-  }
-
-  float* matrix() { return std::exchange(next_, next_ + matrix_size()); }
-
-  float* zeroed() {
-    float* const kept = matrix();
-    std::fill_n(kept, stride_ * block, 0.0F);
-    return kept;
-  }
-
-  template <typename Members>
-  float* keep(const Members& members, const Tensor& tensor) {
-    float* const kept = matrix();
-    widen_transposed([&](int64_t i) { return members.row(tensor, i); }, members.count, width_, kept, block);
-    return kept;
-  }
-
-  template <typename Members>
-  void load(float* passing, const Members& members, const Tensor& tensor) const {
-    widen([&](int64_t i) { return members.row(tensor, i); }, members.count, width_, passing, stride_);
-  }
-
-  // Writes a kept matrix out, by way of a passing one that is free by now.
-  template <typename Members>
-  void store(const Tensor& tensor, const Members& members, const float* kept, float* passing) const {
-    transpose(kept, block, width_, members.count, passing, stride_);
-    for (int64_t i = 0; i < members.count; ++i)
-      copy_columns(members.row(tensor, i), Row(passing + i * stride_), 0, width_);
-  }
-
-  // scores = scale * passing kept
-  void score(float* scores, const float* passing, int64_t count, const float* kept, float scale) const {
-    multiply({{passing, stride_, 1}, kept, block, scores, block, count, width_, kept_count_, scale, false});
-  }
-
-  // kept += scale * passing^T scores
-  void collect(float* kept, const float* passing, int64_t count, const float* scores, float scale) const {
-    multiply({{passing, 1, stride_}, scores, block, kept, block, width_, count, kept_count_, scale, true});
-  }
-
-  // sums += scale * scores rows, where `rows` are the kept members laid out as passing ones
-  void hand_on(float* sums, int64_t count, const float* scores, const float* rows, float scale) const {
-    multiply({{scores, block, 1}, rows, stride_, sums, stride_, count, kept_count_, width_, scale, true});
-  }
-
- private:
-  static constexpr int64_t most_matrices = 8;
-  [[nodiscard]] int64_t matrix_size() const { return std::max(stride_, block) * block; }
-
-  int64_t width_, stride_, kept_count_;
-  float* next_;
-};
-
-HWY_INLINE Floats get(const float* matrix, int64_t row, int64_t col) {
-  return hn::LoadU(floats, matrix + row * block + col);
-}
-HWY_INLINE void put(float* matrix, int64_t row, int64_t col, Floats x) {
-  hn::StoreU(x, floats, matrix + row * block + col);
-}
-
 // For each query, the highest score so far, and the sum of exp(score - highest).
 class RunningSoftmax {
  public:
-  RunningSoftmax() { highest_.fill(std::numeric_limits<float>::lowest()); }
+  // It starts with the sinks. Where there are none, the first score shrinks their weight to 0.
+  RunningSoftmax(const Attention& op, const Queries& queries) {
+    highest_.fill(std::numeric_limits<float>::lowest());
+    sums_.fill(1);
+    for (int64_t i = 0; op.terms.sinks && i < queries.count; ++i)
+      highest_[i] = std::max(highest_[i], term_of(op.terms.sinks, queries.head[i]));
+  }
 
   // Turns the scores into weights, and brings what `out` has collected so far to their scale.
-  void take(const Attention& op, const Queries& queries, const Keys& keys, float* scores, float* out) {
+  void take(const Attention& op, const Queries& queries, const Keys& keys, float* scores, Kept out) {
     const Drop drop(op.form.dropout);
     const bool drops = bool(op.key);
     const Floats hidden = splat(-std::numeric_limits<float>::infinity());
@@ -192,7 +39,8 @@ class RunningSoftmax {
       const Floats before = get(highest_.data(), 0, i);
       Floats highest = before;
       for (int64_t j = 0; j < keys.count; ++j) {
-        const Floats score = across_queries(queries, i, keys.first + j).if_seen(get(scores, j, i), hidden);
+        const Pairs pairs = across_queries(queries, i, keys.first + j);
+        const Floats score = pairs.if_seen(pairs.biased(get(scores, j, i)), hidden);
         put(scores, j, i, score);
         highest = hn::Max(highest, score);
       }
@@ -206,24 +54,23 @@ class RunningSoftmax {
       const Floats shrink = exp(before - highest);
       put(highest_.data(), 0, i, highest);
       put(sums_.data(), 0, i, hn::MulAdd(get(sums_.data(), 0, i), shrink, sum));
-      rescale(out, queries, i, shrink);
+      rescale(out, i, shrink);
     }
   }
 
-  void finish(const Attention& op, const Queries& queries, float* out) const {
-    for (int64_t i = 0; i < queries.count; i += lanes)
-      rescale(out, queries, i, splat(1) / get(sums_.data(), 0, i));
+  void finish(const Attention& op, const Queries& queries, Kept out) const {
+    for (int64_t i = 0; i < queries.count; i += lanes) rescale(out, i, splat(1) / get(sums_.data(), 0, i));
     for (int64_t i = 0; i < queries.count; ++i)
       queries.number(op.log_sums, i) = highest_[i] + std::log(sums_[i]);
   }
 
  private:
-  HWY_INLINE static void rescale(float* out, const Queries& queries, int64_t i, Floats factor) {
-    for (int64_t channel = 0; channel < queries.width; ++channel)
-      put(out, channel, i, get(out, channel, i) * factor);
+  HWY_INLINE static void rescale(Kept out, int64_t i, Floats factor) {
+    for (int64_t channel = 0; channel < out.width; ++channel)
+      put(out.data, channel, i, get(out.data, channel, i) * factor);
   }
 
-  std::array<float, block> highest_, sums_{};
+  std::array<float, block> highest_, sums_;
 };
 
 // Calls body(keys) for the blocks of keys that some of the queries see.
@@ -243,11 +90,10 @@ void for_each_task(const Attention& op, int64_t count, const std::function<void(
 
 void attend(const Attention& op, int64_t kv_head, const Queries& queries) {
   Task task(op, queries.count);
-  const float* const q = task.keep(queries, op.q);
-  float* const out = task.zeroed();
+  const Kept q = task.keep(queries, op.q), out = task.zeroed(op.value_width());
   float* const passing = task.matrix();
   float* const scores = task.matrix();
-  RunningSoftmax softmax;
+  RunningSoftmax softmax(op, queries);
   for_seen_keys(op, kv_head, queries, [&](const Keys& keys) {
     task.load(passing, keys, op.k);
     task.score(scores, passing, keys.count, q, op.form.scale);
@@ -270,7 +116,7 @@ void run_attention(const Attention& op) {
 // `mean` is the weights' mean gradient, which is the dot product of `out` and its gradient.
 HWY_INLINE void differentiate(const Drop* drop, const Pairs& pairs, Floats log_sum, Floats mean,
                               float* scores, float* gradients) {
-  const Floats weight = pairs.if_seen(exp(hn::LoadU(floats, scores) - log_sum), zeros());
+  const Floats weight = pairs.if_seen(exp(pairs.biased(hn::LoadU(floats, scores)) - log_sum), zeros());
   const Floats factor = drop != nullptr ? (*drop)(splat(1), pairs.random_bits()) : splat(1);
   hn::StoreU(weight * factor, floats, scores);
   // That of a hidden pair may have overflowed, and so its weight of 0 would not cancel it.
@@ -303,7 +149,9 @@ class KeySums {
     std::fill_n(sums_, island.keys() * stride_, 0.0F);
   }
 
-  [[nodiscard]] float* at(int64_t key) const { return sums_ + (key - island_.first_key) * stride_; }
+  [[nodiscard]] Tensor of(const Keys& keys) const {
+    return matrix_at(at(keys.first), DType::f32, keys.count, width_, stride_);
+  }
 
   void store(const Tensor& tensor, int64_t kv_head) const {
     for (int64_t key = island_.first_key; key < island_.end_key; ++key)
@@ -311,6 +159,8 @@ class KeySums {
   }
 
  private:
+  [[nodiscard]] float* at(int64_t key) const { return sums_ + (key - island_.first_key) * stride_; }
+
   Island island_;
   int64_t width_, stride_;
   float* sums_;
@@ -324,16 +174,17 @@ struct KeyGradients {
 void differentiate_queries(const AttentionBackward& op, int64_t kv_head, const Queries& queries,
                            const KeyGradients* sums = nullptr) {
   const Attention& forward = op.forward;
+  const int64_t width = forward.value_width();
   std::array<float, block> log_sums{}, means{};
   for (int64_t i = 0; i < queries.count; ++i) {
     log_sums[i] = queries.number(forward.log_sums, i);
     means[i] = queries.number(means_of(op), i) =
-        dot(queries.row(forward.out, i), queries.row(op.d_out, i), queries.width);
+        dot(queries.row(forward.out, i, width), queries.row(op.d_out, i, width), width);
   }
   Task task(forward, queries.count);
-  const float *const q = task.keep(queries, forward.q), *const d_out = task.keep(queries, op.d_out);
-  float *const d_q = task.zeroed(), *const passing = task.matrix();
-  float *const scores = task.matrix(), *const gradients = task.matrix();
+  const Kept q = task.keep(queries, forward.q), d_out = task.keep(queries, op.d_out),
+             d_q = task.zeroed(q.width);
+  float *const passing = task.matrix(), *const scores = task.matrix(), *const gradients = task.matrix();
   float *const q_rows = task.matrix(), *const d_out_rows = task.matrix();
   if (sums != nullptr) {
     task.load(q_rows, queries, forward.q);
@@ -354,8 +205,8 @@ void differentiate_queries(const AttentionBackward& op, int64_t kv_head, const Q
     }
     task.collect(d_q, passing, keys.count, gradients, forward.form.scale);
     if (sums == nullptr) return;
-    task.hand_on(sums->d_v.at(keys.first), keys.count, scores, d_out_rows, 1);
-    task.hand_on(sums->d_k.at(keys.first), keys.count, gradients, q_rows, forward.form.scale);
+    task.hand_on(sums->d_v.of(keys), scores, d_out_rows, 1);
+    task.hand_on(sums->d_k.of(keys), gradients, q_rows, forward.form.scale);
   });
   task.store(op.d_q, queries, d_q, passing);
 }
@@ -378,8 +229,8 @@ int64_t first_query_past(const Attention& op, const Before& before) {
 void differentiate_keys(const AttentionBackward& op, const Keys& keys) {
   const Attention& forward = op.forward;
   Task task(forward, keys.count);
-  const float *const k = task.keep(keys, forward.k), *const v = task.keep(keys, forward.v);
-  float *const d_k = task.zeroed(), *const d_v = task.zeroed();
+  const Kept k = task.keep(keys, forward.k), v = task.keep(keys, forward.v);
+  const Kept d_k = task.zeroed(k.width), d_v = task.zeroed(v.width);
   float *const q = task.matrix(), *const d_out = task.matrix();
   float *const scores = task.matrix(), *const gradients = task.matrix();
   const Drop drop(forward.form.dropout);
@@ -411,7 +262,7 @@ void differentiate_keys(const AttentionBackward& op, const Keys& keys) {
 void differentiate_island(const AttentionBackward& op, int64_t kv_head, const Island& island) {
   const Attention& forward = op.forward;
   thread_local Scratch d_k, d_v;
-  const KeyGradients sums{{d_k, island, forward.width()}, {d_v, island, forward.width()}};
+  const KeyGradients sums{{d_k, island, forward.width()}, {d_v, island, forward.value_width()}};
   const int64_t end = island.end_token * group_of(forward);
   for (int64_t first = island.first_token * group_of(forward); first < end; first = end_of_block(first))
     differentiate_queries(op, kv_head, Queries(forward, kv_head, first, end), &sums);
@@ -448,7 +299,7 @@ bool are_small(const Attention& op, const std::vector<Island>& islands) {
 // No thread adds to what another does. A task that has a whole island needs five products. Otherwise two
 // passes each compute the weights, which makes seven, but one long row keeps all threads busy. The bits are
 // the same.
-void run_attention_backward(const AttentionBackward& op) {
+void differentiate_scores(const AttentionBackward& op) {
   const Attention& forward = op.forward;
   if (const std::vector<Island> islands = islands_of(forward); are_small(forward, islands)) {
     const int64_t heads = forward.form.kv_heads;
@@ -463,6 +314,22 @@ void run_attention_backward(const AttentionBackward& op) {
   for_each_task(forward, forward.k.rows, [&](int64_t kv_head, int64_t first) {
     differentiate_keys(op, Keys(forward, kv_head, first, forward.k.rows));
   });
+}
+
+// A sink has no value, so the gradient of its weight is 0, and only the mean's term is left.
+void differentiate_sink(const AttentionBackward& op, int64_t head) {
+  const Floats sink = splat(term_of(op.forward.terms.sinks, head));
+  const Row log_sums(op.forward.log_sums, head), means(means_of(op), head), d_sinks(op.d_sinks, 0);
+  Floats sum = zeros();
+  for_each_vector(0, op.forward.q.rows,
+                  [&](Columns at) { sum = hn::MulAdd(exp(sink - log_sums[at]), means[at], sum); });
+  d_sinks.set({head, 1}, d_sinks[{head, 1}] - splat(sum_of(sum)));
+}
+
+void run_attention_backward(const AttentionBackward& op) {
+  differentiate_scores(op);
+  if (op.d_sinks)
+    spread(op.forward.form.heads, 1, [&](int64_t head, int64_t) { differentiate_sink(op, head); });
 }
 
 }  // namespace

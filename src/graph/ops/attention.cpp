@@ -26,6 +26,10 @@ Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& p
          "keys as wide as queries, and values no wider");
   expect(k.rows == v.rows && places.rows == q.rows, "a value for each key and a place for each query");
   expect(form.longest > 0 && (form.dropout > 0) == bool(key), "a longest row, and a key with dropout alone");
+  const auto fits = [&](const Tensor& term, DType type) {
+    return !term || (term.dtype == type && term.rows == 1 && term.cols == form.heads);
+  };
+  expect(fits(terms.sinks, q.dtype) && fits(terms.slopes, DType::f32), "a row of terms, each of its type");
   Graph& graph = *q.graph;
   const Tensor out = graph.temporary(q.dtype, q.rows, v.cols / form.kv_heads * form.heads);
   graph.add(
