@@ -1,5 +1,5 @@
-// Times each way to do the matrix product and attention on the first NVIDIA card, at the shapes that training
-// gives them.
+// Times each way to do the matrix product, the experts' products and attention on the first NVIDIA card, at
+// the shapes that training gives them.
 //
 //   kernel_bench [PART OF A NAME]
 #include <algorithm>
@@ -131,6 +131,48 @@ void time_attention(Device& device, const Batch& batch, std::string_view filter)
   time_ops(device, name, graph, memory);
 }
 
+struct Experts {
+  const char* purpose;
+  int count, slots, n, k;
+  bool transpose_b = true;
+  bool has_bias = false;
+};
+
+// The busiest has about three times the rows of the idlest.
+std::vector<int> uneven_offsets(const Experts& experts) {
+  std::vector<double> ends{0};
+  for (int e = 0; e < experts.count; ++e)
+    ends.push_back(ends.back() + 0.5 + random::uniform(random::draw(1, e)));
+  std::vector<int> offsets;
+  for (const double end : ends) offsets.push_back(static_cast<int>(end / ends.back() * experts.slots));
+  return offsets;
+}
+
+// The product, its input's gradient, and its weights' gradient.
+void time_experts(Device& device, const Experts& experts, std::string_view filter) {
+  const auto& [purpose, count, slots, n, k, transpose_b, has_bias] = experts;
+  const std::string name = fmt::format("{}, {} experts, {} x {} x {}", purpose, count, slots, n, k);
+  if (name.find(filter) == std::string::npos) return;
+  Graph graph;
+  const auto state = [&](const char* role, int64_t rows, int64_t cols) {
+    return graph.state(role, DType::bf16, rows, cols);
+  };
+  const Tensor x = state("x", slots, k);
+  const Tensor stack = state("stack", count * n, k);
+  const Tensor offsets = graph.state("offsets", DType::i32, 1, count + 1);
+  const Tensor out = grouped_matmul(add(x, x), stack, offsets, {.transpose_b = transpose_b},
+                                    has_bias ? state("bias", count, n) : Tensor{});
+  differentiate(graph,
+                {out,
+                 state("d_out", slots, n),
+                 {{x.buffer, state("d_x", slots, k)}, {stack.buffer, state("d_stack", count * n, k)}}});
+
+  const Memory memory(device, graph);
+  const std::vector<int> list = uneven_offsets(experts);
+  device.write(memory.bind(offsets).data, std::as_bytes(std::span(list)));
+  time_ops(device, name, graph, memory);
+}
+
 constexpr MatmulForm by_transpose{.transpose_b = true};
 constexpr MatmulForm weight_gradient{.transpose_a = true, .accumulate = true};
 
@@ -149,6 +191,18 @@ constexpr Product products[] = {
     {"square in float32", 4096, 4096, 4096, by_transpose, DType::f32, DType::f32},
 };
 
+constexpr Experts layers_of_experts[] = {
+    {"Mixtral's gate and up", 8, 16384, 28672, 4096},
+    {"Mixtral's down", 8, 16384, 4096, 14336},
+    {"DeepSeek-V2-Lite's gate and up", 64, 24576, 2816, 2048},
+    {"DeepSeek-V2-Lite's down", 64, 24576, 2048, 1408},
+    {"GPT-OSS's gate and up", 32, 16384, 5760, 2880, false, true},
+    {"GPT-OSS's down", 32, 16384, 2880, 2880, false, true},
+    {"LoRA down", 32, 16384, 16, 2880},
+    {"LoRA up", 32, 16384, 5760, 16},
+    {"decoding", 128, 4, 5760, 2880, false, true},
+};
+
 constexpr Batch batches[] = {
     {2, 2048, 128, 32, 8},  {1, 8192, 128, 32, 8}, {8, 2048, 64, 32, 8},
     {32, 1024, 64, 12, 12}, {2, 512, 64, 32, 8},
@@ -164,6 +218,7 @@ int main(int count, char** words) {
     const auto device = open_cuda(0);
     fmt::print("{}\n", device->name());
     for (const Product& product : products) time_product(*device, product, filter);
+    for (const Experts& experts : layers_of_experts) time_experts(*device, experts, filter);
     for (const Batch& batch : batches) time_attention(*device, batch, filter);
   } catch (const std::exception& error) {
     fmt::print(stderr, "error: {}\n", error.what());

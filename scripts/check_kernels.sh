@@ -76,7 +76,7 @@ done | awk -v wanted="$instruction" -v format="${1##*.}" '
   END {
     for (kernel in kernels) {
       ++count
-      if (kernel !~ /^(gemm|attention|low_rank)_.*_(bf16|e4m3)$/ || kernel ~ /^attention_notes/) continue
+      if (kernel !~ /^(gemm|grouped|attention|low_rank)_.*_(bf16|e4m3)$/ || kernel ~ /^attention_notes/) continue
       ++matrix_count
       if (wanted != "" && !(kernel in multiplies)) fault(kernel " has no " wanted)
     }

@@ -188,14 +188,16 @@ class GpuDevice final : public Device {
             load_all(*driver_, {hopper::product(*updated, is_broad, driver_->target())}));
       }
     }
-    const auto add_portable = [&](const auto* attention) {
+    const auto add_portable = [&](const auto* kind) {
       Target portable = driver_->target();
-      if (attention != nullptr && std::exchange(portable.extras.is_hopper, false))
-        add("the portable kernels", load_all(*driver_, launches(*attention, portable)));
+      if (kind != nullptr && std::exchange(portable.extras.is_hopper, false))
+        add("the portable kernels", load_all(*driver_, launches(*kind, portable)));
     };
     if (products_) {
       add_portable(std::get_if<Attention>(&op));
       add_portable(std::get_if<AttentionBackward>(&op));
+      add_portable(std::get_if<GroupedMatmul>(&op));
+      add_portable(std::get_if<GroupedOuterProduct>(&op));
     }
     return ways;
   }

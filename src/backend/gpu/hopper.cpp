@@ -17,7 +17,7 @@ bool are_mappable(std::initializer_list<Tensor> tensors, int heads = 1) {
 
 TensorMap map_of(const Matrix& matrix, DType type, int width, int box_rows = loaded_rows) {
   const int64_t stride = matrix.rows == 1 ? matrix.cols : matrix.view.stride;
-  return {matrix.view.data, stride, matrix.rows, matrix.cols / width, width, box_rows, type, {}};
+  return {matrix.view.data, stride, width, matrix.rows, matrix.cols / width, width, box_rows, type, {}};
 }
 
 TensorMap map_of(const Tensor& factor) {
@@ -26,6 +26,23 @@ TensorMap map_of(const Tensor& factor) {
 
 TensorMap map_of(const Result& result, int width) {
   return result.is_f32 ? TensorMap{} : map_of(result.out, DType::bf16, width, stored_rows);
+}
+
+// Each expert's matrix is a head.
+TensorMap stack_map(TensorMap first, int experts) {
+  first.heads = experts;
+  first.head_stride = first.rows * first.stride;
+  return first;
+}
+
+// Head h is a window of as many rows as the tensor has, which ends just before its row h. So an expert's
+// slots are the last rows of some head, and the copy engine stops after them. No box starts before the tensor
+// does.
+TensorMap slots_map(TensorMap whole) {
+  whole.data = static_cast<std::byte*>(whole.data) - whole.rows * whole.stride * size_of(whole.type);
+  whole.heads = whole.rows + 1;
+  whole.head_stride = whole.stride;
+  return whole;
 }
 
 template <typename Parameters>
@@ -87,6 +104,26 @@ Launch product(const UpdatedMatmul& op, bool is_broad, const Target& target) {
   Launch launch =
       launch_with_maps(fmt::format("gemm_{}_{}", is_broad ? "broad" : "square", form_in_name(base)),
                        std::min<int64_t>(tiles, target.multiprocessors / pair * pair), p);
+  launch.cluster_blocks = pair;
+  return launch;
+}
+
+Launch grouped_product(const Matmul& first, const int* offsets, int experts, const Target& target) {
+  const bool is_outer = first.form.transpose_a;
+  const int pair = target.has_clusters ? 2 : 1;
+  const Result result = result_of(first);
+  const TensorMap out = map_of(result, result.out.cols), b = map_of(first.b);
+  const HopperGroupedParameters p{
+      .maps = {is_outer ? stack_map(out, experts) : slots_map(out), slots_map(map_of(first.a)),
+               is_outer ? slots_map(b) : stack_map(b, experts)},
+      .result = result,
+      .depth = static_cast<int>(first.depth()),
+      .offsets = offsets,
+      .experts = experts,
+      .slots = static_cast<int>(first.a.rows),
+      .cluster_blocks = pair};
+  Launch launch =
+      launch_with_maps("grouped_broad_" + form_in_name(first), target.multiprocessors / pair * pair, p);
   launch.cluster_blocks = pair;
   return launch;
 }

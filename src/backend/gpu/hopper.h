@@ -15,6 +15,9 @@ bool takes(const AttentionBackward& op, const Target& target);
 // With tiles of 256 columns, or else of 128.
 Launch product(const UpdatedMatmul& op, bool is_broad, const Target& target);
 
+// `first` is the first expert's product, as if it had all the rows.
+Launch grouped_product(const Matmul& first, const int* offsets, int experts, const Target& target);
+
 // One pass. The forward pass uses the parameters' `forward` alone.
 Launch attention(const std::string& kernel, Pass pass, const AttentionBackwardParameters& parameters,
                  const Target& target);

@@ -1,4 +1,3 @@
-#include "backend/gpu/grouped.h"
 #include "backend/gpu/rows.h"
 #include "base/error.h"
 
@@ -6,8 +5,6 @@ namespace hone::gpu {
 std::vector<Launch> launches(const ClampedSwiglu&, const Target&) { fail("unwritten"); }
 std::vector<Launch> launches(const ClampedSwigluBackward&, const Target&) { fail("unwritten"); }
 std::vector<Launch> launches(const Combine&, const Target&) { fail("unwritten"); }
-std::vector<Launch> launches(const GroupedMatmul&, const Target&) { fail("unwritten"); }
-std::vector<Launch> launches(const GroupedOuterProduct&, const Target&) { fail("unwritten"); }
 std::vector<Launch> launches(const Route&, const Target&) { fail("unwritten"); }
 std::vector<Launch> launches(const RouteBackward&, const Target&) { fail("unwritten"); }
 std::vector<Launch> launches(const SplitLatent&, const Target&) { fail("unwritten"); }

@@ -7,6 +7,7 @@
 #include "backend/gpu/attention.h"
 #include "backend/gpu/cards.h"
 #include "backend/gpu/gemm.h"
+#include "backend/gpu/grouped.h"
 #include "backend/gpu/images.h"
 #include "backend/gpu/low_rank.h"
 #include "backend/gpu/rows.h"
@@ -209,12 +210,17 @@ std::vector<Launch> matrix_launches(const Op& op, const Target& target) {
   if (const auto* product = std::get_if<Matmul>(&op)) return launches(*product, target);
   if (const auto* forward = std::get_if<Attention>(&op)) return launches(*forward, target);
   if (const auto* backward = std::get_if<AttentionBackward>(&op)) return launches(*backward, target);
+  if (const auto* grouped = std::get_if<GroupedMatmul>(&op)) return launches(*grouped, target);
+  if (const auto* outer = std::get_if<GroupedOuterProduct>(&op)) return launches(*outer, target);
   return {};
 }
 
 TEST(MatrixLaunches, CutLaunchesGiveTheSameBits) {
   Case built(DType::bf16, DType::f32);
-  const Tensor x = matmul(built.activation(200, 24), built.weight(24, 128, 0.2F));
+  constexpr std::array offsets{0, 70, 70, 199, 200};
+  const Tensor mixed = grouped_matmul(built.activation(200, 72), built.weight(4 * 72, 24, 0.1F),
+                                      built.input(DType::i32, 1, 5, std::as_bytes(std::span(offsets))), {});
+  const Tensor x = matmul(mixed, built.weight(24, 128, 0.2F));
   built.backward_from(attend(x.col_range(0, 64), x.col_range(64, 32), x.col_range(96, 32),
                              built.packed_places({70, 130}),
                              {.heads = 4, .kv_heads = 2, .scale = 0.25F, .longest = 130}));
@@ -237,7 +243,8 @@ TEST(MatrixLaunches, CutLaunchesGiveTheSameBits) {
   const std::vector<std::byte> whole = run(1);
   EXPECT_THAT(cut_kernels, testing::IsEmpty());
   EXPECT_TRUE(run(1e9) == whole);
-  for (const char* kernel : {"gemm", "attention_forward", "query_gradient", "key_gradient"}) {
+  for (const char* kernel : {"gemm", "grouped_small_nn", "grouped_small_tn", "attention_forward",
+                             "query_gradient", "key_gradient"}) {
     EXPECT_THAT(cut_kernels, testing::Contains(HasSubstr(kernel)));
   }
 }

@@ -92,7 +92,8 @@ void encode_map(const Api& api, std::byte* place) {
   const auto each = static_cast<uint32_t>(size_of(map.type));
   const std::array<uint64_t, 3> sizes{static_cast<uint64_t>(map.width), static_cast<uint64_t>(map.heads),
                                       static_cast<uint64_t>(map.rows)};
-  const std::array<uint64_t, 2> strides{sizes[0] * each, static_cast<uint64_t>(map.stride) * each};
+  const std::array<uint64_t, 2> strides{static_cast<uint64_t>(map.head_stride) * each,
+                                        static_cast<uint64_t>(map.stride) * each};
   const std::array<uint32_t, 3> box{box_bytes / each, 1, static_cast<uint32_t>(map.box_rows)};
   const std::array<uint32_t, 3> steps{1, 1, 1};
   TensorMap encoded{};

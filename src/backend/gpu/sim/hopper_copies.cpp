@@ -54,9 +54,11 @@ template <typename Visit>
 void for_each_chunk(const TensorMap& map, BoxCorner at, const void* box, Visit visit) {
   const int64_t each = size_of(map.type);
   require(shared_address(box) % 1024 == 0, "a box is not aligned in shared memory");
-  require(map.data != nullptr &&
-              (reinterpret_cast<uintptr_t>(map.data) | map.stride * each | map.width * each) % 16 == 0,
-          "a tensor map is absent, or its rows are not aligned");
+  require(
+      map.data != nullptr &&
+          (reinterpret_cast<uintptr_t>(map.data) | (map.stride | map.head_stride | map.width) * each) % 16 ==
+              0,
+      "a tensor map is absent, or its rows are not aligned");
   require(at.col * each % 16 == 0, "a box does not start at a whole chunk");
   for (int row = 0; row < map.box_rows; ++row) {
     for (int byte = 0; byte < box_bytes; byte += 16) {
@@ -65,7 +67,7 @@ void for_each_chunk(const TensorMap& map, BoxCorner at, const void* box, Visit v
         continue;
       visit(swizzled(row * box_bytes + byte),
             static_cast<std::byte*>(map.data) +
-                ((at.row + row) * map.stride + at.head * map.width + col) * each);
+                ((at.row + row) * map.stride + at.head * map.head_stride + col) * each);
     }
   }
 }

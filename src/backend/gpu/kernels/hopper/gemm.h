@@ -2,75 +2,28 @@
 // blocks of a cluster have tiles one above the other, and each loads half of b for both.
 #pragma once
 
-#include "backend/gpu/kernels/hopper/warpgroup.h"
+#include "backend/gpu/kernels/hopper/product_steps.h"
 #include "backend/gpu/kernels/pick.h"
-#include "backend/gpu/kernels/tile_order.h"
 
 namespace hone::gpu::HONE_TARGET {
-
-// A value for each column of a tile, spread over a warp so that it takes few registers while it is on its
-// way.
-template <int cols>
-class ColumnValues {
- public:
-  template <typename T>
-  HONE_DEVICE ColumnValues(const T* values, int left, int end) {
-#pragma unroll
-    for (int i = 0; i < cols / wave_width; ++i) {
-      const int col = left + i / 2 * 64 + lane_index() * 2 + i % 2;
-      held_[i] = col < end ? load(values + col) : 0;
-    }
-  }
-
-  // Calls change(sum, its column's value).
-  template <typename Change>
-  HONE_DEVICE void apply(float (&sums)[cols / 2], Change change) const {
-#pragma unroll
-    for (int i = 0; i < cols / 2; ++i) {
-      if (i / 2 % 2 == 1) continue;
-      const float value = shuffle(held_[i / 32 * 2 + i % 2], i % 32 / 4 * 4 + lane_index() % 4);
-      change(sums[i], value);
-      change(sums[i + 2], value);
-    }
-  }
-
- private:
-  float held_[cols / wave_width];
-};
 
 template <DType type, int cols, bool turns_a, bool turns_b>
 class HopperGemm {
  public:
   static HONE_DEVICE void run(const HopperGemmParameters& p, const TensorMap* maps) {
-    Memory& memory = shared<Memory>();
-    if (thread_index() == 0) memory.ring.init(working_warps * p.cluster_blocks);
-    ptx::cluster_barrier();
-    HopperGemm gemm{p, maps, memory};
+    HopperGemm gemm{p, maps, Steps(p.cluster_blocks)};
     split_roles([&] { gemm.feed(); }, [&](int group) { gemm.work(group); });
   }
 
   static constexpr bool in_fp8 = type == DType::e4m3;
-  static constexpr int step_depth = box_bytes / size_of(type);
-  static constexpr int boxes = cols / loaded_rows;  // of b
-  static constexpr int stages = cols == 256 ? 4 : 6;
-  using Sums = float[cols / 2];
+  using Steps = ProductSteps<type, cols, turns_a, turns_b>;
+  using Sums = typename Steps::Sums;
+  using Stage = typename Steps::Stage;
   using Update = HopperGemmParameters::Update;
-
-  struct Stage {
-    Panels<loaded_rows, 1> a[working_groups];
-    Panels<loaded_rows, boxes> b;
-  };
-  struct Memory {
-    Stage stage[stages];
-    Writer::Memory results;
-    Ring<stages> ring;
-  };
-  static_assert(sizeof(Memory) <= hopper_shared_bytes);
 
   const HopperGemmParameters& p;
   const TensorMap* maps;
-  Memory& memory;
-  typename Ring<stages>::Cursor cursor = {};
+  Steps steps;
 
  private:
   template <typename Visit>
@@ -97,85 +50,31 @@ class HopperGemm {
     }
   }
 
-  HONE_DEVICE void load_step(const TensorMap* factors, Corner tile, int k, bool is_a_turned,
-                             bool is_b_turned) {
-    const auto corner = [&](int side, bool is_turned) {
-      return is_turned ? BoxCorner{k, 0, side} : BoxCorner{side, 0, k};
-    };
-    memory.ring.fill(cursor, sizeof(Stage), [&](int slot, uint64_t& barrier) {
-      Stage& stage = memory.stage[slot];
-#pragma unroll
-      for (int i = 0; i < working_groups; ++i)
-        ptx::load_box(&stage.a[i], factors, corner(tile.top + i * loaded_rows, is_a_turned), barrier);
-      const int first = ptx::cluster_rank() * boxes / 2;
-#pragma unroll
-      for (int i = 0; i < boxes; ++i) {
-        const BoxCorner at = corner(tile.left + (first + i) * loaded_rows, is_b_turned);
-        if (p.cluster_blocks == 1) {
-          ptx::load_box(stage.b.at[i], factors + 1, at, barrier);
-        } else if (i < boxes / 2) {
-          ptx::load_box_for_pair(stage.b.at[first + i], factors + 1, at, barrier);
-        }
-      }
-    });
-  }
-
   HONE_DEVICE void feed() {
+    const bool shares_b = p.cluster_blocks > 1;
     for_each_tile([&](Corner tile) HONE_INLINE {
 #pragma unroll 1
-      for (int k = 0; k < p.depth; k += step_depth) load_step(maps + 1, tile, k, turns_a, turns_b);
+      for (int k = 0; k < p.depth; k += Steps::depth)
+        steps.load({maps + 1, tile.top, turns_a}, {maps + 2, tile.left, turns_b}, k, shares_b);
       for_each_update_step(tile, [&](int i, Update update, int k) HONE_INLINE {
-        load_step(maps + 3 + 2 * i, {tile.top, tile.left - update.first_col}, k, false, p.turns_update_b);
+        steps.load({maps + 3 + 2 * i, tile.top, false},
+                   {maps + 4 + 2 * i, tile.left - update.first_col, p.turns_update_b}, k, shares_b);
       });
     });
-    // The other block signals to this one's memory until it is done.
-    for (int i = 0; i < stages; ++i, cursor.advance()) memory.ring.await_empty(cursor);
-  }
-
-  HONE_DEVICE void release(int slot) {
-    if (lane_index() < p.cluster_blocks) ptx::mbarrier_arrive_in_block(memory.ring.empty[slot], lane_index());
-  }
-
-  HONE_DEVICE void multiply(Sums& sums, int group, int steps, bool adds) {
-    int previous = -1;
-    ptx::pin(sums);
-    ptx::assume(steps > 0);
-#pragma unroll 1
-    for (int step = 0; step < steps; ++step) {
-      const int slot = memory.ring.take(cursor);
-      const Stage& stage = memory.stage[slot];
-      ptx::wgmma_fence();
-#pragma unroll
-      for (int k = 0; k < 4; ++k) {
-        const uint64_t a = stage.a[group].template slice<turns_a>(k);
-        const uint64_t b = stage.b.template slice<turns_b>(k);
-        if constexpr (in_fp8) {
-          ptx::wgmma_e4m3(sums, a, b, adds || step > 0 || k > 0);
-        } else {
-          ptx::wgmma_bf16<turns_a, turns_b>(sums, a, b, adds || step > 0 || k > 0);
-        }
-      }
-      ptx::wgmma_commit();
-      ptx::wgmma_wait<1>();
-      if (previous >= 0) release(previous);
-      previous = slot;
-    }
-    ptx::wgmma_wait<0>();
-    ptx::pin(sums);
-    release(previous);
+    steps.finish_loading();
   }
 
   // In FP8 the tensor cores cut each term to 14 bits of the sum so far. So after each stretch, the bulk of
   // the sums moves to other registers, in bf16 since there is room for no more, and they keep the exact
   // remainder.
-  HONE_DEVICE void multiply_in_stretches(Sums& sums, int group, int steps) {
+  HONE_DEVICE void multiply_in_stretches(Sums& sums, int group, int count) {
     constexpr int stretch = 16;
     uint32_t bulk[cols / 4] = {};
 #pragma unroll 1
     for (int done = 0;; done += stretch) {
-      multiply(sums, group, min(stretch, steps - done), done > 0);
+      steps.multiply(sums, group, min(stretch, count - done), done > 0);
       if (done > 0) add_bulk(sums, bulk, 1);
-      if (done + stretch >= steps) return;
+      if (done + stretch >= count) return;
       pack_pairs(bulk, sums);
       add_bulk(sums, bulk, -1);
     }
@@ -203,36 +102,36 @@ class HopperGemm {
 
   // The sums of a tile, times `scale`.
   HONE_DEVICE void find_product(Sums& sums, int group, Corner tile, float scale) {
-    const int steps = (p.depth + step_depth - 1) / step_depth;
+    const int count = Steps::count_for(p.depth);
     if constexpr (in_fp8) {
       const auto row_scale = [&](int which) {
         return p.a_scales[min(tile.top + warp_top() + row_in_warp(which), p.result.out.rows - 1)];
       };
       const float upper = row_scale(0), lower = row_scale(1);
       const ColumnValues<cols> scales(p.b_scales, tile.left, p.result.out.cols);
-      multiply_in_stretches(sums, group, steps);
+      multiply_in_stretches(sums, group, count);
       scale_rows(sums, scale * upper, scale * lower);
       scales.apply(sums, [](float& sum, float value) { sum *= value; });
     } else {
-      multiply(sums, group, steps, false);
+      steps.multiply(sums, group, count, false);
       if (scale != 1) scale_rows(sums, scale, scale);
     }
   }
 
   HONE_DEVICE void work(int group) {
-    Writer writer(memory.results);
+    Writer writer(steps.memory.results);
     const Result& result = p.result;
     for_each_tile([&](Corner tile) HONE_INLINE {
       Sums sums;
       find_product(sums, group, tile, p.scale_over_updates);
       for_each_update_step(tile, [&](int /*i*/, Update update, int k) HONE_INLINE {
-        const int slot = memory.ring.take(cursor);
+        const int slot = steps.take();
         if (p.turns_update_b) {
-          add_update<true>(sums, memory.stage[slot], group, update.depth - k);
+          add_update<true>(sums, steps.memory.stage[slot], group, update.depth - k);
         } else {
-          add_update<false>(sums, memory.stage[slot], group, update.depth - k);
+          add_update<false>(sums, steps.memory.stage[slot], group, update.depth - k);
         }
-        release(slot);
+        steps.release(slot);
       });
       if (p.update_scale != 1) scale_rows(sums, p.update_scale, p.update_scale);
       if (result.bias) {

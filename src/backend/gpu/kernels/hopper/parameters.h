@@ -33,6 +33,16 @@ struct HopperGemmParameters {
   int cluster_blocks;  // 1 or 2
 };
 
+// `result` and `depth` are those of the first expert, as if it had all the slots.
+struct HopperGroupedParameters {
+  TensorMap maps[3];  // of the result, a and b
+  Result result;
+  int depth;
+  const int* offsets;
+  int experts, slots;
+  int cluster_blocks;
+};
+
 // The operands are in the order of attention_backward.h: scoring and then mixing, of the rows and then of the
 // columns. The forward pass has no mixing rows, and only the last has two results.
 struct HopperAttentionParameters {

@@ -16,7 +16,7 @@ constexpr int stored_rows = 16;
 // with an encoding of its own, so kernels use only the address.
 struct alignas(64) TensorMap {
   void* data;  // null if it is not used
-  int64_t stride;
+  int64_t stride, head_stride;
   int rows, heads, width;
   int box_rows;
   DType type;
