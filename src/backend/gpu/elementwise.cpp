@@ -1,7 +1,10 @@
 #include <algorithm>
+#include <numeric>
 
+#include "backend/gpu/kernels/routing_parameters.h"
 #include "backend/gpu/rows.h"
 #include "base/error.h"
+#include "base/mxfp4.h"
 
 namespace hone::gpu {
 namespace {
@@ -37,6 +40,16 @@ Tensor as_one_row(Tensor dense) {
   dense.cols = dense.stride = dense.size();
   dense.rows = 1;
   return dense;
+}
+
+std::vector<Launch> latent_launches(const SplitLatent& op, bool backward, const Target& target) {
+  const auto values = static_cast<int>(op.v.cols / op.heads), keys = static_cast<int>(op.k.cols / op.heads);
+  const auto own = static_cast<int>(keys - op.shared.cols);
+  return over("split_latent",
+              Pieces::of({op.both, op.shared, op.k, op.v}, std::gcd(own, std::gcd(keys, values))),
+              op.both.rows, op.both.cols + op.shared.cols, target,
+              LatentParameters{Extent(), view_of(op.both), view_of(op.shared), view_of(op.k), view_of(op.v),
+                               op.heads, own, keys, values, backward});
 }
 
 }  // namespace
@@ -76,23 +89,50 @@ std::vector<Launch> launches(const Dropout& op, const Target& target) {
 }
 
 std::vector<Launch> launches(const Activation& op, const Target& target) {
-  return over("activation", {op.x, op.up, op.out}, target,
-              ActivationParameters{Extent(), view_of(op.x), view_of(op.up), view_of(op.out), op.kind});
+  return over(
+      "activation", {op.x, op.up, op.out}, target,
+      ActivationParameters{Extent(), view_of(op.x), view_of(op.up), view_of(op.out), op.kind, op.limit});
 }
 
 std::vector<Launch> launches(const ActivationBackward& op, const Target& target) {
   return over("activation_backward", {op.x, op.up, op.d_out, op.d_x, op.d_up}, target,
               ActivationBackwardParameters{Extent(), view_of(op.x), view_of(op.up), view_of(op.d_out),
-                                           view_of(op.d_x), view_of(op.d_up), op.kind});
+                                           view_of(op.d_x), view_of(op.d_up), op.kind, op.limit});
+}
+
+std::vector<Launch> launches(const ClampedSwiglu& op, const Target& target) {
+  return over("clamped_swiglu", {op.out, op.x}, target,
+              ClampedSwigluParameters{Extent(), view_of(op.x), view_of(op.out), op.limit});
+}
+
+std::vector<Launch> launches(const ClampedSwigluBackward& op, const Target& target) {
+  return over(
+      "clamped_swiglu_backward", {op.d_out, op.x, op.d_x}, target,
+      ClampedSwigluBackwardParameters{Extent(), view_of(op.x), view_of(op.d_out), view_of(op.d_x), op.limit});
 }
 
 std::vector<Launch> launches(const Rope& op, const Target& target) {
   const auto half = static_cast<int>(op.table.cols / 2);
-  const auto heads = static_cast<int>((op.q.cols + op.k.cols) / op.table.cols);
-  return over(
-      "rope", Pieces::of({op.q, op.k, op.table}, half), op.q.rows, ceil_div(heads, rope_heads) * half, target,
-      RopeParameters{Extent(), view_of(op.q), view_of(op.k), view_of(op.places), view_of(op.table),
-                     static_cast<int>(op.q.cols / op.table.cols), heads, half, op.inverse ? -1.0F : 1.0F});
+  const auto heads = static_cast<int>((op.q.cols + op.k.cols) / op.head_width());
+  return over("rope", Pieces::of({op.q, op.k, op.table}, std::gcd(half, op.form.still)), op.q.rows,
+              ceil_div(heads, rope_heads) * half, target,
+              RopeParameters{Extent(), view_of(op.q), view_of(op.k), view_of(op.places), view_of(op.table),
+                             static_cast<int>(op.q.cols / op.head_width()), heads, half, op.form.still,
+                             op.inverse ? -1.0F : 1.0F, op.form.neighbours});
+}
+
+std::vector<Launch> launches(const SplitLatent& op, const Target& target) {
+  return latent_launches(op, false, target);
+}
+
+std::vector<Launch> launches(const SplitLatentBackward& op, const Target& target) {
+  return latent_launches({op.d_both, op.d_shared, op.d_k, op.d_v, op.heads}, true, target);
+}
+
+std::vector<Launch> launches(const Combine& op, const Target& target) {
+  return over("combine", {op.out, op.y}, target,
+              CombineParameters{Extent(), view_of(op.y), view_of(op.slots), view_of(op.weights),
+                                view_of(op.out), static_cast<int>(op.slots.cols), op.accumulate});
 }
 
 std::vector<Launch> launches(const Gather& op, const Target& target) {
@@ -119,10 +159,15 @@ std::vector<Launch> launches(const CrossEntropyBackward& op, const Target& targe
 }
 
 std::vector<Launch> launches(const Dequantize& op, const Target& target) {
+  const auto* const packed = reinterpret_cast<const uint8_t*>(op.packed.data);
+  const Tensor out = as_one_row(op.out);
   std::vector<Launch> all =
-      over("dequantize", {as_one_row(op.out)}, target,
-           DequantizeParameters{Extent(), reinterpret_cast<const uint8_t*>(op.packed.data), view_of(op.out),
-                                nf4::Layout(op.out.size(), (op.packing == Packing::nested))});
+      op.packing == Packing::mxfp4
+          ? over("dequantize_mxfp4", {out}, target,
+                 Mxfp4Parameters{Extent(), packed, packed + mxfp4::scales_at(out.cols), view_of(out)})
+          : over("dequantize", {out}, target,
+                 DequantizeParameters{Extent(), packed, view_of(out),
+                                      nf4::Layout(out.cols, op.packing == Packing::nested)});
   for (Launch& launch : all) launch.shared_bytes = sizeof(nf4::Header::values);
   return all;
 }

@@ -16,6 +16,7 @@ std::vector<Launch> launches(const ActivationBackward& op, const Target& target)
 std::vector<Launch> launches(const Add& op, const Target& target);
 std::vector<Launch> launches(const ClampedSwiglu& op, const Target& target);
 std::vector<Launch> launches(const ClampedSwigluBackward& op, const Target& target);
+std::vector<Launch> launches(const Combine& op, const Target& target);
 std::vector<Launch> launches(const Copy& op, const Target& target);
 std::vector<Launch> launches(const CrossEntropyBackward& op, const Target& target);
 std::vector<Launch> launches(const Dequantize& op, const Target& target);
@@ -30,7 +31,6 @@ std::vector<Launch> launches(const SplitLatent& op, const Target& target);
 std::vector<Launch> launches(const SplitLatentBackward& op, const Target& target);
 
 // routing.cpp
-std::vector<Launch> launches(const Combine& op, const Target& target);
 std::vector<Launch> launches(const Route& op, const Target& target);
 std::vector<Launch> launches(const RouteBackward& op, const Target& target);
 std::vector<Launch> launches(const Spread& op, const Target& target);

@@ -1,13 +1,15 @@
 // What the suite of checks cannot hold: rows too long to allocate, and values that are not finite.
 #include "backend/gpu/rows.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <cmath>
+#include <cstring>
 
 #include "backend/gpu/kernels/platform/rounding.h"
 #include "backend/gpu/products.h"
 #include "backend/gpu/sim/driver.h"
+#include "base/mxfp4.h"
 
 namespace hone::gpu {
 namespace {
@@ -33,6 +35,31 @@ class Rows : public testing::Test {
 
   void run(const auto& op) { load_all(*driver_, launches(op, driver_->target()))(); }
 
+  // Its pages cost nothing until they are touched.
+  std::span<uint8_t> untouched(int64_t bytes) {
+    auto* const begin =
+        reinterpret_cast<uint8_t*>(memory_.emplace_back(driver_->allocate_pinned(bytes)).get());
+    return {begin, begin + bytes};
+  }
+
+  // The last eight of very many elements.
+  std::vector<float> end_of(std::span<uint8_t> packed, Packing packing, int64_t elements) {
+    const auto out = on_card(std::vector<uint16_t>(8));
+    Launch launch = launches(Dequantize{row(packed, DType::u8), row(out, DType::bf16, elements - 8), packing},
+                             driver_->target())
+                        .front();
+    Extent extent{};
+    std::memcpy(&extent, launch.parameters.data(), sizeof(extent));
+    EXPECT_EQ(extent.pieces, elements / 8);
+    extent = {1, elements - 8, 1};
+    std::memcpy(launch.parameters.data(), &extent, sizeof(extent));
+    launch.grid = {};
+    driver_->load(launch)();
+    std::vector<float> values(out.size());
+    std::ranges::transform(out, values.begin(), from_bf16);
+    return values;
+  }
+
   std::unique_ptr<Driver> driver_ = sim::open_driver(simulated_targets().front());
   std::vector<std::shared_ptr<std::byte>> memory_;
 };
@@ -56,6 +83,37 @@ TEST_F(Rows, TheOptimizerDecaysAndRoundsByAnIndexPastTwoToThe32) {
     const float exact = (i < 3 ? 0.75F : 1) - 0x1p-9F;
     EXPECT_EQ(weights[i], to_bf16_stochastic(exact, random::draw_long(77, skipped + i))) << i;
   }
+}
+
+constexpr int64_t past_two_to_the_31 = int64_t{128} * 5760 * 3072;
+
+TEST_F(Rows, Mxfp4IsReadPastTwoToThe31Elements) {
+  const std::span packed = untouched(mxfp4::bytes_of(past_two_to_the_31));
+  std::ranges::copy(std::array{0x10, 0x32, 0x54, 0xf6}, &packed[mxfp4::scales_at(past_two_to_the_31) - 4]);
+  packed.back() = mxfp4::bias + 1;
+  EXPECT_THAT(end_of(packed, Packing::mxfp4, past_two_to_the_31),
+              testing::ElementsAre(0, 1, 2, 3, 4, 6, 8, -12));
+}
+
+TEST_F(Rows, Nf4IsReadPastTwoToThe31Elements) {
+  const nf4::Layout layout(past_two_to_the_31, true);
+  const std::span packed = untouched(layout.bytes);
+  const nf4::Header header{.values = {0, 1, 2, 3, 4, 5, 6, 7}, .scale_values = {0, 4}, .offset = 1};
+  const float maximum = 0.5F;
+  std::memcpy(packed.data(), &header, sizeof(header));
+  std::ranges::copy(std::array{0x01, 0x23, 0x45, 0x67}, &packed[layout.scales - 4]);
+  packed[layout.maxima - 1] = 1;
+  std::memcpy(&packed[layout.bytes - 4], &maximum, sizeof(maximum));
+  EXPECT_THAT(end_of(packed, Packing::nested, past_two_to_the_31),
+              testing::ElementsAre(0, 3, 6, 9, 12, 15, 18, 21));
+}
+
+TEST_F(Rows, ANanPassesThroughTheClamps) {
+  const Tensor x = row(on_card<float>({NAN, 1, 1, NAN}), DType::f32);
+  const auto clamped = on_card(std::vector<float>(4)), gated = on_card(std::vector<float>(2));
+  run(Activation{x, {}, row(clamped, DType::f32), ActivationKind::clamp, 7});
+  run(ClampedSwiglu{x, row(gated, DType::f32), 7});
+  EXPECT_TRUE(std::isnan(clamped[0]) && std::isnan(gated[0]) && std::isnan(gated[1]));
 }
 
 TEST_F(Rows, ANanLogitReachesTheLossAndMinusInfinityDoesNot) {

@@ -1,8 +1,8 @@
-#include "backend/gpu/kernels/pieces.h"
+#include "backend/gpu/kernels/pairs.h"
 
 namespace hone::gpu::HONE_TARGET {
 
-// Each activation is x times a gate between 0 and 1.
+// Each activation but the clamp is x times a gate between 0 and 1.
 struct Gate {
   float value, slope;
 };
@@ -30,15 +30,26 @@ HONE_DEVICE Gate gelu_gate(float x) {
   return {x < 0 ? tail : 1 - tail, density};
 }
 
-// Calls use(gate_at), so that the choice is made once for a whole piece.
+// A function's value, and its slope there.
+struct Point {
+  float value, slope;
+};
+
+HONE_DEVICE Point gated(float x, Gate gate) { return {x * gate.value, gate.value + x * gate.slope}; }
+
+// These two keep a NaN.
+HONE_DEVICE Point at_most(float x, float limit) { return x > limit ? Point{limit, 0} : Point{x, 1}; }
+HONE_DEVICE Point within(float x, float limit) { return x < -limit ? Point{-limit, 0} : at_most(x, limit); }
+
+// Calls use(function), so that the choice is made once for a whole piece.
 template <typename Use>
-HONE_DEVICE void with_gate(ActivationKind kind, Use use) {
+HONE_DEVICE void with_function(ActivationKind kind, float limit, Use use) {
   switch (kind) {
-    case ActivationKind::silu: return use([](float x) { return sigmoid(x, 1); });
-    case ActivationKind::gelu_tanh: return use([](float x) { return tanh_gelu_gate(x); });
-    case ActivationKind::gelu_erf: return use([](float x) { return gelu_gate(x); });
-    case ActivationKind::clamp:
-    case ActivationKind::relu: return use([](float x) { return Gate{x > 0 ? 1.0F : 0.0F, 0}; });
+    case ActivationKind::silu: return use([](float x) { return gated(x, sigmoid(x, 1)); });
+    case ActivationKind::gelu_tanh: return use([](float x) { return gated(x, tanh_gelu_gate(x)); });
+    case ActivationKind::gelu_erf: return use([](float x) { return gated(x, gelu_gate(x)); });
+    case ActivationKind::relu: return use([](float x) { return gated(x, {x > 0 ? 1.0F : 0.0F, 0}); });
+    case ActivationKind::clamp: return use([=](float x) { return within(x, limit); });
   }
 }
 
@@ -52,8 +63,8 @@ HONE_DEVICE void activation(const ActivationParameters& p) {
   for_each_piece<n>(p.extent, [&](int64_t row, int64_t col) {
     const auto x = load_piece<n>(p.x.at<T>(row, col));
     const auto up = load_up<T, n>(p.up, row, col);
-    with_gate(p.kind, [&](auto gate_at) {
-      put<n>(p.out.at<T>(row, col), [&](int i) { return x[i] * gate_at(x[i]).value * up[i]; });
+    with_function(p.kind, p.limit, [&](auto function) {
+      put<n>(p.out.at<T>(row, col), [&](int i) { return function(x[i]).value * up[i]; });
     });
   });
 }
@@ -65,16 +76,52 @@ HONE_DEVICE void activation_backward(const ActivationBackwardParameters& p) {
     const auto x = load_piece<n>(p.x.at<T>(row, col));
     const auto d_out = load_piece<n>(p.d_out.at<T>(row, col));
     const auto up = load_up<T, n>(p.up, row, col);
-    with_gate(p.kind, [&](auto gate_at) {
-      Gate gates[n];
+    with_function(p.kind, p.limit, [&](auto function) {
+      Point points[n];
 #pragma unroll
-      for (int i = 0; i < n; ++i) gates[i] = gate_at(x[i]);
-      put<n>(p.d_x.at<T>(row, col),
-             [&](int i) { return d_out[i] * (gates[i].value + x[i] * gates[i].slope) * up[i]; });
-      if (p.d_up) put<n>(p.d_up.at<T>(row, col), [&](int i) { return d_out[i] * x[i] * gates[i].value; });
+      for (int i = 0; i < n; ++i) points[i] = function(x[i]);
+      put<n>(p.d_x.at<T>(row, col), [&](int i) { return d_out[i] * points[i].slope * up[i]; });
+      if (p.d_up) put<n>(p.d_up.at<T>(row, col), [&](int i) { return d_out[i] * points[i].value; });
     });
   });
 }
 HONE_ROW_KERNELS(activation_backward, ActivationBackwardParameters, row_threads, 4)
+
+// The two factors of a clamped SwiGLU.
+struct Factors {
+  Point gate, up;
+};
+
+HONE_DEVICE Factors factors_of(float gate, float up, float limit) {
+  constexpr float steepness = 1.702F;
+  const Point capped = at_most(gate, limit), held = within(up, limit);
+  const Point swish = gated(capped.value, sigmoid(steepness * capped.value, steepness));
+  return {{swish.value, swish.slope * capped.slope}, {held.value + 1, held.slope}};
+}
+
+template <typename T, int n>
+HONE_DEVICE void clamped_swiglu(const ClampedSwigluParameters& p) {
+  for_each_piece<n>(p.extent, [&](int64_t row, int64_t col) {
+    const auto x = load_two<n>(p.x.at<T>(row, 2 * col));
+    put<n>(p.out.at<T>(row, col), [&](int i) {
+      const auto [gate, up] = factors_of(x[2 * i], x[2 * i + 1], p.limit);
+      return gate.value * up.value;
+    });
+  });
+}
+HONE_ROW_KERNELS(clamped_swiglu, ClampedSwigluParameters, row_threads, 4)
+
+template <typename T, int n>
+HONE_DEVICE void clamped_swiglu_backward(const ClampedSwigluBackwardParameters& p) {
+  for_each_piece<n>(p.extent, [&](int64_t row, int64_t col) {
+    const auto x = load_two<n>(p.x.at<T>(row, 2 * col));
+    const auto d_out = load_piece<n>(p.d_out.at<T>(row, col));
+    put_two<n>(p.d_x.at<T>(row, 2 * col), [&](int i) {
+      const auto [gate, up] = factors_of(x[i & ~1], x[i | 1], p.limit);
+      return d_out[i / 2] * (i % 2 == 0 ? gate.slope * up.value : gate.value * up.slope);
+    });
+  });
+}
+HONE_ROW_KERNELS(clamped_swiglu_backward, ClampedSwigluBackwardParameters, row_threads, 4)
 
 }  // namespace hone::gpu::HONE_TARGET

@@ -75,36 +75,4 @@ HONE_DEVICE void dropout(const DropoutParameters& p) {
 }
 HONE_ROW_KERNELS(dropout, DropoutParameters, row_threads, 4)
 
-template <typename T, int n>
-HONE_DEVICE void rope(const RopeParameters& p) {
-  for_each_piece<n>(p.extent, [&](int64_t token, int64_t col) {
-    const int channel = static_cast<unsigned>(col) % p.half;
-    const int first_head = static_cast<unsigned>(col) / p.half * rope_heads;
-    const auto address_of = [&](int head) {
-      return (head < p.q_heads ? p.q.at<T>(token, 2 * p.half * head)
-                               : p.k.at<T>(token, 2 * p.half * (head - p.q_heads))) +
-             channel;
-    };
-    const int position = reinterpret_cast<const Place*>(p.places.at<int>(token))->position;
-    Piece<T, n> firsts[rope_heads], seconds[rope_heads];
-#pragma unroll
-    for (int h = 0; h < rope_heads; ++h) {
-      const T* address = address_of(min(first_head + h, p.heads - 1));
-      firsts[h] = load_piece<n>(address);
-      seconds[h] = load_piece<n>(address + p.half);
-    }
-    const auto cos = load_piece<n>(p.table.at<float>(position, channel));
-    const auto sin = load_piece<n>(p.table.at<float>(position, p.half + channel));
-#pragma unroll
-    for (int h = 0; h < rope_heads; ++h) {
-      if (first_head + h >= p.heads) continue;
-      T* const address = address_of(first_head + h);
-      put<n>(address, [&](int i) { return firsts[h][i] * cos[i] - seconds[h][i] * (sin[i] * p.direction); });
-      put<n>(address + p.half,
-             [&](int i) { return seconds[h][i] * cos[i] + firsts[h][i] * (sin[i] * p.direction); });
-    }
-  });
-}
-HONE_ROW_KERNELS(rope, RopeParameters, row_threads, 3)
-
 }  // namespace hone::gpu::HONE_TARGET

@@ -67,22 +67,46 @@ struct ActivationParameters {
   Extent extent;
   View x, up, out;
   ActivationKind kind;
+  float limit;
 };
 
 struct ActivationBackwardParameters {
   Extent extent;
   View x, up, d_out, d_x, d_up;
   ActivationKind kind;
+  float limit;
+};
+
+// The extent of these two counts pairs of columns.
+struct ClampedSwigluParameters {
+  Extent extent;
+  View x, out;
+  float limit;
+};
+
+struct ClampedSwigluBackwardParameters {
+  Extent extent;
+  View x, d_out, d_x;
+  float limit;
 };
 
 // A thread turns the same channels of this many heads, since their angles are larger than they are.
 constexpr int rope_heads = 4;
 
 struct RopeParameters {
-  Extent extent;  // its columns are half a head for each run of heads: those of q, then those of k
+  Extent extent;  // its columns are the `half` pairs of each run of heads: those of q, then those of k
   View q, k, places, table;
-  int q_heads, heads, half;
+  int q_heads, heads, half, still;
   float direction;
+  bool neighbours;
+};
+
+// Going backward, the operands are the gradients.
+struct LatentParameters {
+  Extent extent;  // the columns of `both`, and then those of `shared`
+  View both, shared, k, v;
+  int heads, own, key_width, value_width;  // a key has `own` channels before the shared ones
+  bool backward;
 };
 
 struct GatherParameters {
@@ -163,6 +187,12 @@ struct DequantizeParameters {
   const uint8_t* packed;
   View out;
   nf4::Layout layout;
+};
+
+struct Mxfp4Parameters {
+  Extent extent;  // one row
+  const uint8_t *codes, *scales;
+  View out;
 };
 
 constexpr int moment_piece = 8;  // elements, with 8-bit moments
