@@ -20,14 +20,19 @@ struct Kernel {
   bool is_hopper = false;
 };
 
-Kernel kernel_for(const Attention& op, const Target& target, Pass pass, bool is_hopper) {
-  if (op.width() > wide_head) {
+int padded_width_of(const Attention& op) {
+  if (op.width() > latent_head || op.value_width() > wide_head) {
     refuse(
-        "attention heads of width {} are too wide for the GPU's kernels, which take up to {}; --device cpu "
-        "takes any",
-        op.width(), wide_head);
+        "attention heads of width {} are too wide for the GPU's kernels, which take up to {}, or {} with "
+        "values of up to {}; "
+        "--device cpu takes any",
+        op.width(), wide_head, latent_head, wide_head);
   }
-  const int width = op.width() <= narrow_head ? narrow_head : wide_head;
+  return op.value_width() < op.width() ? latent_head : op.width() > narrow_head ? wide_head : narrow_head;
+}
+
+Kernel kernel_for(const Attention& op, const Target& target, Pass pass, bool is_hopper) {
+  const int width = padded_width_of(op);
   const AttentionTile tile = attention_tile(target.family, op.q.dtype, width, pass);
   const char* name = pass == Pass::forward          ? "forward"
                      : pass == Pass::query_gradient ? "query_gradient"
@@ -83,9 +88,14 @@ AttentionParameters parameters_of(const Attention& op) {
           .heads = form.heads,
           .group = form.heads / form.kv_heads,
           .width = static_cast<int>(op.width()),
+          .value_width = static_cast<int>(op.value_width()),
           .causal = form.causal,
           .window = form.window,
+          .chunks = Multiples::of(std::max(form.chunk, 0)),
           .scale = form.scale,
+          .inverse_scale = 1 / form.scale,
+          .sinks = view_of(op.terms.sinks),
+          .slopes = view_of(op.terms.slopes),
           .key = static_cast<const random::Key*>(view_of(op.key).data),
           .site = form.site,
           .drop_threshold = random::drop_threshold(form.dropout),
@@ -98,6 +108,11 @@ std::vector<Launch> launches_of(const Kernel& kernel, const Attention& op, const
   return {sweep(kernel, target, {.forward = parameters})};
 }
 
+void advance(Tensor& workspace, int64_t floats) {
+  workspace.data += floats * size_of(DType::f32);
+  workspace.cols -= floats;
+}
+
 // Cuts room for `count` values off the front of a workspace, and keeps the rest aligned.
 template <typename T>
 T* take(Tensor& workspace, int64_t count) {
@@ -105,8 +120,7 @@ T* take(Tensor& workspace, int64_t count) {
   expect(floats <= workspace.cols && rows_are_aligned(workspace, chunk_bytes),
          "an aligned workspace with room");
   T* const taken = reinterpret_cast<T*>(workspace.data);
-  workspace.data += floats * size_of(DType::f32);
-  workspace.cols -= floats;
+  advance(workspace, floats);
   return taken;
 }
 
@@ -118,6 +132,15 @@ int parts_for(const Kernel& kernel, const Attention& op, const Target& target, c
   const int64_t group = op.form.heads / op.form.kv_heads;
   const int64_t most = std::clamp<int64_t>(std::min(filling, room.size() / (2 * op.k.size())), 1, group);
   return static_cast<int>(ceil_div(group, ceil_div(group, most)));
+}
+
+Launch sink_gradient(const AttentionBackward& op, const QueryNote* notes, const Target& target) {
+  const Attention& forward = op.forward;
+  SinkGradientParameters p{notes, static_cast<int>(forward.q.rows), view_of(forward.terms.sinks),
+                           result_of(op.d_sinks)};
+  p.d_sinks.accumulate = true;
+  return launch_of("sink_gradient" + suffix_of(forward.q.dtype), {forward.form.heads}, note_block_threads,
+                   note_block_threads / target.wave * int{sizeof(float)}, p);
 }
 
 std::vector<Launch> launches_of(const Kernel& by_queries, const Kernel& by_keys, const AttentionBackward& op,
@@ -140,15 +163,16 @@ std::vector<Launch> launches_of(const Kernel& by_queries, const Kernel& by_keys,
                               ceil_div(forward.log_sums.size() * threads_of_note, note_block_threads);
   std::vector<Launch> all{
       launch_of("attention_notes" + suffix_of(type), {note_blocks}, note_block_threads, 0, p)};
+  if (op.d_sinks) all.push_back(sink_gradient(op, p.notes, target));
 
   p.forward.schedule = schedule_for(by_queries, forward.q.rows, form.heads, form, target);
   all.push_back(sweep(by_queries, target, p));
 
   std::vector<SumPartsParameters> sums;
   if (p.parts > 1) {
-    const Tensor both = parts_of(forward.k, 2 * int64_t{p.parts}, room);
-    for (Result* result : {&p.d_k, &p.d_v}) {
-      const Tensor parts = both.row_range(result == &p.d_k ? 0 : both.rows / 2, both.rows / 2);
+    for (const auto& [whole, result] : {std::pair{op.d_k, &p.d_k}, {op.d_v, &p.d_v}}) {
+      const Tensor parts = parts_of(whole, p.parts, room);
+      advance(room, parts.size());
       sums.push_back(sum_of(parts, *result));
       *result = result_of(parts, form.kv_heads);
     }

@@ -50,7 +50,8 @@ bool takes(const UpdatedMatmul& op, const Target& target) {
 
 // A few queries, as in decoding, would leave most of a tile empty.
 bool takes(const Attention& op, const Target& target) {
-  return target.extras.is_hopper && op.q.dtype == DType::bf16 && !op.key && op.q.rows >= loaded_rows &&
+  return target.extras.is_hopper && op.q.dtype == DType::bf16 && !op.key && !op.terms.slopes &&
+         op.q.rows >= loaded_rows && op.value_width() == op.width() &&
          are_mappable({op.q, op.out}, op.form.heads) && are_mappable({op.k, op.v}, op.form.kv_heads);
 }
 

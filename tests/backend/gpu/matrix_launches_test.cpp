@@ -1,6 +1,7 @@
 // The host's side of products and attention: which kernels it picks, and what it refuses.
 #include <gmock/gmock.h>
 
+#include <limits>
 #include <set>
 
 #include "backend/check/check.h"
@@ -8,6 +9,7 @@
 #include "backend/gpu/cards.h"
 #include "backend/gpu/gemm.h"
 #include "backend/gpu/images.h"
+#include "backend/gpu/kernels/attention_parameters.h"
 #include "backend/gpu/low_rank.h"
 #include "backend/gpu/rows.h"
 #include "backend/gpu/sim/driver.h"
@@ -134,7 +136,7 @@ TEST(MatrixLaunches, TheCasesReachEveryKernelAndEachFitsInSharedMemory) {
         for (const char* form : {"nn", "nt", "tn", "tt"})
           products.insert(fmt::format("gemm_{}_{}_{}", size, form, type));
       }
-      for (const int width : {64, 128}) {
+      for (const int width : {64, 128, 192}) {
         forward.insert(fmt::format("attention_forward_{}_{}", width, type));
         backward.insert(fmt::format("attention_key_gradient_{}_{}", width, type));
       }
@@ -161,20 +163,44 @@ TEST(MatrixLaunches, OnlyALongProductWithASmallResultIsSplit) {
   EXPECT_EQ(product_launches(16, 2048, 64).size(), 1);
 }
 
-std::string refusal_of_attention(int64_t width, float scale) {
+std::string refusal_of_attention(int64_t width, int64_t value_width, float scale) {
   Graph graph;
   const Tensor x = graph.temporary(DType::bf16, 8, width);
-  attend(x, x, x, graph.temporary(DType::i32, 8, place_width), {.scale = scale, .longest = 8});
+  attend(x, x, x.col_range(0, value_width), graph.temporary(DType::i32, 8, place_width),
+         {.scale = scale, .longest = 8});
   return test::refusal([&] { launches(std::get<Attention>(graph.segments.front().ops.back()), big_card); });
 }
 
 TEST(MatrixLaunches, WhatTheKernelsCannotDoIsRefusedWithTheLimit) {
-  EXPECT_THAT(refusal_of_attention(128, 1), HasSubstr("nothing was refused"));
-  EXPECT_THAT(refusal_of_attention(129, 1),
+  EXPECT_THAT(refusal_of_attention(128, 128, 1), HasSubstr("nothing was refused"));
+  EXPECT_THAT(refusal_of_attention(129, 129, 1),
               HasSubstr("width 129 are too wide for the GPU's kernels, which take up to 128"));
-  EXPECT_THAT(refusal_of_attention(64, 0), HasSubstr("only positive"));
+  EXPECT_THAT(refusal_of_attention(192, 128, 1), HasSubstr("nothing was refused"));
+  EXPECT_THAT(refusal_of_attention(193, 128, 1), HasSubstr("width 193 are too wide"));
+  EXPECT_THAT(refusal_of_attention(192, 129, 1), HasSubstr("or 192 with values of up to 128"));
+  EXPECT_THAT(refusal_of_attention(64, 64, 0), HasSubstr("only positive"));
   EXPECT_THAT(test::refusal([] { product_launches(int64_t{1} << 31, 8, 8); }),
               HasSubstr("2147483648 by 8 is too large"));
+}
+
+TEST(MatrixLaunches, SinksAndChunksRunOnHoppersOwnKernels) {
+  Graph graph;
+  const Tensor x = graph.temporary(DType::bf16, 256, 64);
+  attend(x, x, x, graph.temporary(DType::i32, 256, place_width), {.window = 128, .chunk = 96, .longest = 256},
+         {}, {.sinks = graph.temporary(DType::bf16, 1, 1)});
+  const auto& op = std::get<Attention>(graph.segments.front().ops.back());
+  EXPECT_THAT(last_kernels(std::array{op}, simulator_of("sm_90a")->target()),
+              testing::ElementsAre("attention_hopper_forward_64_bf16"));
+}
+
+TEST(MatrixLaunches, TheStartOfAChunkIsExactForAnySizeAndPosition) {
+  constexpr int most = std::numeric_limits<int>::max();
+  for (const int chunk : {1, 2, 3, 7, 75, 8191, 8192, 8193, (1 << 30) + 1, most}) {
+    const int last = most / chunk * chunk;
+    for (const int position : {0, 1, chunk - 1, chunk, last - 1, last, most})
+      EXPECT_EQ(Multiples::of(chunk).last_up_to(position), position / chunk * chunk) << chunk;
+  }
+  EXPECT_EQ(Multiples::of(0).last_up_to(most), 0);
 }
 
 template <typename Kind>

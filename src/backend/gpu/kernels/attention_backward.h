@@ -31,8 +31,10 @@ class AttentionGradient {
     auto& memory = shared<Memory>();
     Tiles<tile.rows()>& own = memory.tiles.own;
     Base::fetch(own.scoring, {row_side.scoring, heads.of_rows, p.width, rows}, block_top);
-    Base::fetch(own.mixing, {row_side.mixing, heads.of_rows, p.width, rows}, block_top);
-    if constexpr (!by_keys) Base::fetch(own.notes, notes_of(backward, heads.of_rows, rows), block_top);
+    Base::fetch(own.mixing, {row_side.mixing, heads.of_rows, Base::value_cols(p), rows}, block_top);
+    if constexpr (!by_keys)
+      Base::template fetch<NotesCopy<tile.rows()>>(own.notes, notes_of(backward, heads.of_rows, rows),
+                                                   block_top);
 
     const auto span_of = [&](int row) {
       return by_keys ? backward.viewers[min(row, rows - 1)] : keys_seen_by(p, row);
@@ -43,14 +45,15 @@ class AttentionGradient {
     Feed feed{backward, heads.first_of_cols, block.some.end, start};
     const int steps = block.steps(tile.step) * heads.count;
     Pipeline<Unit, Feed, tile.stages> pipeline(memory.tiles.ring, feed, steps);
-    const typename Base::Rows scoring(own.scoring);
-    const typename Base::Rows mixing(own.mixing);
+    const typename Base::template Rows<width> scoring(own.scoring);
+    const typename Base::template Rows<Base::value_width> mixing(own.mixing);
 
-    Sums d_scoring;
-    Sums d_mixing;
+    typename Base::template Sums<width> d_scoring;
+    typename Base::template Sums<Base::value_width> d_mixing;
     const bool may_be_steady =
-        !p.key && col_side(backward).scoring.aligned && col_side(backward).mixing.aligned;
-    Base::run(pipeline, start, block, wave, may_be_steady, [&](int left, bool is_steady) HONE_INLINE {
+        !p.key && !p.slopes && col_side(backward).scoring.aligned && col_side(backward).mixing.aligned;
+    Base::run(pipeline, start, block, wave, may_be_steady, [&](Cursor at, bool is_steady) HONE_INLINE {
+      const int left = at.left;
       Tiles<tile.step>& stage = pipeline.current();
       Scores weights;
       Scores d_scores;
@@ -65,23 +68,28 @@ class AttentionGradient {
         });
       }
       const QueryNote* notes = by_keys ? first_of(stage.notes) : first_of(own.notes) + Base::wave_top();
+      const int first_key = by_keys ? top : left;
+      if (!is_steady && p.slopes) {
+        add_slope(p, by_keys ? heads.first_of_cols + at.repeat : heads.of_rows, weights,
+                  [&](int i, int j) { return first_key + key_at(i, j) - notes[query_at(i, j)].own_key; });
+      }
       if (!is_steady && p.key) {
-        differentiate<true>(p, weights, d_scores, notes, by_keys ? top : left);
+        differentiate<true>(p, weights, d_scores, notes, first_key);
       } else {
         differentiate<false>(p, weights, d_scores, notes, 0);
       }
-      if constexpr (by_keys) d_mixing.template add_product<Depth::down>(weights, stage.mixing);
-      d_scoring.template add_product<Depth::down>(d_scores, stage.scoring);
+      if constexpr (by_keys) Base::collect(d_mixing, weights, stage.mixing);
+      Base::collect(d_scoring, d_scores, stage.scoring);
     });
     if (steps == 0) barrier();  // other waves may still be reading their rows
 
     const int above = heads.part * rows;
-    const auto write = [&](const Result& result, const Sums& sums) {
-      Base::write({result.out, heads.of_rows, p.width, above + rows}, result.is_f32, result.scale,
-                  above + top, sums, memory.slabs[wave_index()]);
+    const auto write = [&](const Result& result, int cols, auto& sums) {
+      Base::write({result.out, heads.of_rows, cols, above + rows}, result.is_f32, result.scale, above + top,
+                  sums, memory.slabs[wave_index()]);
     };
-    write(by_keys ? backward.d_k : backward.d_q, d_scoring);
-    if constexpr (by_keys) write(backward.d_v, d_mixing);
+    write(by_keys ? backward.d_k : backward.d_q, p.width, d_scoring);
+    if constexpr (by_keys) write(backward.d_v, Base::value_cols(p), d_mixing);
   }
 
  private:
@@ -89,7 +97,6 @@ class AttentionGradient {
   using Base = Sweep<T, width, tile>;
   using Unit = typename Base::Unit;
   using Scores = typename Base::Scores;
-  using Sums = typename Base::Sums;
 
   struct Side {
     const Matrix &scoring, &mixing;
@@ -101,11 +108,17 @@ class AttentionGradient {
     return by_keys ? queries(p) : keys(p);
   }
 
+  // Where a lane's score stands among the patch's queries, and among its keys.
+  static HONE_DEVICE int query_at(int i, int j) { return by_keys ? Scores::col(j) : Scores::row(i); }
+  static HONE_DEVICE int key_at(int i, int j) { return by_keys ? Scores::row(i) : Scores::col(j); }
+
   // Notes travel as rows of a matrix.
   static constexpr int note_cols = sizeof(QueryNote) / sizeof(float);
   template <int count>
   using Notes =
       Tile<float, count, note_cols, Layout::swizzled>;  // which leaves rows of one chunk as they are
+  template <int count>
+  using NotesCopy = typename Base::template Copy<Notes<count>>;
 
   static HONE_DEVICE Head notes_of(const AttentionBackwardParameters& p, int head, int end) {
     const Matrix notes{{p.notes + head * p.forward.q.rows, note_cols}, end, note_cols, true};
@@ -118,7 +131,8 @@ class AttentionGradient {
 
   template <int count>
   struct Tiles {
-    Tile<T, count, width, tile.layout> scoring, mixing;
+    typename Base::template HeadTile<count, width> scoring;
+    typename Base::template HeadTile<count, Base::value_width> mixing;
     Notes<count> notes;  // if they are queries
   };
 
@@ -127,9 +141,10 @@ class AttentionGradient {
 
     HONE_DEVICE void start(Stage& stage, int /*index*/, bool is_aligned = false) {
       const int head = first_head + next.repeat;
-      const int cols = p.forward.width;
-      Head(col_side(p).scoring, head, cols, end).start(scoring_copy, stage.scoring, next.left, is_aligned);
-      Head(col_side(p).mixing, head, cols, end).start(mixing_copy, stage.mixing, next.left, is_aligned);
+      Head(col_side(p).scoring, head, p.forward.width, end)
+          .start(scoring_copy, stage.scoring, next.left, is_aligned);
+      Head(col_side(p).mixing, head, Base::value_cols(p.forward), end)
+          .start(mixing_copy, stage.mixing, next.left, is_aligned);
       if constexpr (by_keys) notes_of(p, head, end).start(notes_copy, stage.notes, next.left);
       next.advance(tile.step);
     }
@@ -142,8 +157,8 @@ class AttentionGradient {
     const AttentionBackwardParameters& p;
     int first_head, end;
     Cursor next;
-    typename Base::template Copy<typename Base::ColTile> scoring_copy = {}, mixing_copy = {};
-    typename Base::template Copy<Notes<tile.step>> notes_copy = {};
+    typename Base::template HeadCopy<tile.step> scoring_copy = {}, mixing_copy = {};
+    NotesCopy<tile.step> notes_copy = {};
   };
 
   union Memory {
@@ -151,7 +166,7 @@ class AttentionGradient {
       Tiles<tile.rows()> own;
       Tiles<tile.step> ring[tile.stages];
     } tiles;
-    Slab<width> slabs[tile.waves];
+    Slab<Base::panel_width> slabs[tile.waves];
   };
   static_assert(sizeof(Memory) == attention_shared_bytes(tile, dtype_of<T>, width, pass));
 
@@ -164,9 +179,8 @@ class AttentionGradient {
     for (int j = 0; j < Scores::lane_cols; ++j) {
 #pragma unroll
       for (int i = 0; i < Scores::lane_rows; ++i) {
-        const QueryNote& note = notes[by_keys ? Scores::col(j) : Scores::row(i)];
-        const int key = first_key + (by_keys ? Scores::row(i) : Scores::col(j));
-        const float kept = drops ? dropout_factor(p, note.stream, key - note.first_key) : 1;
+        const QueryNote& note = notes[query_at(i, j)];
+        const float kept = drops ? dropout_factor(p, note.stream, first_key + key_at(i, j)) : 1;
         const float weight = fast_exp2(weights.at(i, j) * scale - note.log_sum);
         d_scores.at(i, j) = weight * (kept * d_scores.at(i, j) - note.mean_d_weight);
         weights.at(i, j) = kept * weight;

@@ -11,9 +11,12 @@ template <typename Unit, typename Scores, typename Sums>
 class RunningSoftmax {
  public:
   // `scale` is positive, and takes products to scores of base 2.
-  HONE_DEVICE explicit RunningSoftmax(float scale) : scale_(scale) {
+  HONE_DEVICE RunningSoftmax(float scale, float sink) : scale_(scale) {
 #pragma unroll
-    for (float& base : base_) base = -__FLT_MAX__;  // finite, since a row may see nothing of a step
+    for (int i = 0; i < Scores::lane_rows; ++i) {
+      base_[i] = sink;
+      total_[i] = Scores::col(0) == 0 ? 1 : 0;
+    }
   }
 
   HONE_DEVICE void weigh(Scores& products, Sums& sums) {
@@ -67,7 +70,7 @@ class RunningSoftmax {
 
   float scale_;
   float base_[Scores::lane_rows];
-  float total_[Scores::lane_rows] = {};  // of this lane's columns
+  float total_[Scores::lane_rows];  // of this lane's columns
 };
 
 template <typename T, int width, AttentionTile tile, Pass pass>
@@ -85,16 +88,18 @@ class AttentionForward {
     const Reach block = Reach::of(span_of, block_top, tile.rows(), p.q.rows);
     const Reach wave = Reach::of(span_of, top, tile.wave_rows, p.q.rows);
     const int kv_head = mine.head / p.group;
-    Feed feed{
-        {p.k, kv_head, p.width, block.some.end}, {p.v, kv_head, p.width, block.some.end}, block.some.first};
+    Feed feed{{p.k, kv_head, p.width, block.some.end},
+              {p.v, kv_head, Base::value_cols(p), block.some.end},
+              block.some.first};
     Pipeline<Unit, Feed, tile.stages> pipeline(memory.tiles.ring, feed, block.steps(tile.step));
-    const typename Base::Rows q(memory.tiles.q);
+    const typename Base::template Rows<width> q(memory.tiles.q);
 
     Sums sums;
-    RunningSoftmax<Unit, Scores, Sums> softmax(p.scale * log2_e);
-    const bool may_be_steady = !p.key && p.k.aligned && p.v.aligned;
+    RunningSoftmax<Unit, Scores, Sums> softmax(p.scale * log2_e, sink_of<T>(p.sinks, mine.head));
+    const bool may_be_steady = !p.key && !p.slopes && p.k.aligned && p.v.aligned;
     Base::run(
-        pipeline, {block.some.first}, block, wave, may_be_steady, [&](int left, bool is_steady) HONE_INLINE {
+        pipeline, {block.some.first}, block, wave, may_be_steady, [&](Cursor at, bool is_steady) HONE_INLINE {
+          const int left = at.left;
           Scores scores;
           scores.template add_product<Depth::across>(q, pipeline.current().k);
           if (is_steady) {
@@ -102,6 +107,7 @@ class AttentionForward {
           } else if (!wave.covers(left, tile.step)) {
             for_each_hidden<Scores>(span_of, top, left, [&](int i, int j) { scores.at(i, j) = -infinity; });
           }
+          if (!is_steady && p.slopes) slope(p, scores, mine.head, top, left);
           softmax.weigh(scores, sums);
           if (!is_steady && p.key) drop(p, scores, mine.head, top, left);
           sums.template add_product<Depth::down>(scores, pipeline.current().v);
@@ -113,7 +119,7 @@ class AttentionForward {
       const int query = top + Sums::row(i);
       if (Sums::col(0) == 0 && query < p.q.rows) *p.log_sums.at<float>(mine.head, query) = log_sum;
     }
-    Base::write({p.out, mine.head, p.width, p.q.rows}, std::is_same_v<T, float>, 1, top, sums,
+    Base::write({p.out, mine.head, Base::value_cols(p), p.q.rows}, std::is_same_v<T, float>, 1, top, sums,
                 memory.slabs[wave_index()]);
   }
 
@@ -121,11 +127,12 @@ class AttentionForward {
   using Base = Sweep<T, width, tile>;
   using Unit = typename Base::Unit;
   using Scores = typename Base::Scores;
-  using Sums = typename Base::Sums;
+  using Sums = typename Base::template Sums<Base::value_width>;
 
   struct Feed {
     struct Stage {
-      typename Base::ColTile k, v;
+      typename Base::template HeadTile<tile.step, width> k;
+      typename Base::template HeadTile<tile.step, Base::value_width> v;
     };
 
     HONE_DEVICE void start(Stage& stage, int index, bool is_aligned = false) {
@@ -139,17 +146,24 @@ class AttentionForward {
 
     Head k, v;
     int first;
-    typename Base::template Copy<typename Base::ColTile> k_copy = {}, v_copy = {};
+    typename Base::template HeadCopy<tile.step> k_copy = {}, v_copy = {};
   };
 
   union Memory {
     struct {
-      typename Base::RowTile q;
+      typename Base::template HeadTile<tile.rows(), width> q;
       typename Feed::Stage ring[tile.stages];
     } tiles;
-    Slab<width> slabs[tile.waves];
+    Slab<Base::panel_width> slabs[tile.waves];
   };
   static_assert(sizeof(Memory) == attention_shared_bytes(tile, dtype_of<T>, width, pass));
+
+  static HONE_DEVICE void slope(const AttentionParameters& p, Scores& products, int head, int top, int left) {
+    add_slope(p, head, products, [&](int i, int j) {
+      const Place place = place_of(p, top + Scores::row(i));
+      return left + Scores::col(j) - (place.begin + place.position);
+    });
+  }
 
   static HONE_DEVICE void drop(const AttentionParameters& p, Scores& weights, int head, int top, int left) {
 #pragma unroll
@@ -158,7 +172,7 @@ class AttentionForward {
       const random::Key stream = dropout_stream(p, place, head);
 #pragma unroll
       for (int j = 0; j < Scores::lane_cols; ++j) {
-        weights.at(i, j) *= dropout_factor(p, stream, left + Scores::col(j) - place.begin);
+        weights.at(i, j) *= dropout_factor(p, stream, left + Scores::col(j));
       }
     }
   }

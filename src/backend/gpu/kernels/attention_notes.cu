@@ -1,4 +1,5 @@
 // Prepares what both backward passes of attention look up: a note on each query, and who sees each key.
+// The gradient of the sinks follows from the notes alone.
 #include "backend/gpu/kernels/attention_sweep.h"
 
 namespace hone::gpu::HONE_TARGET {
@@ -16,6 +17,16 @@ HONE_DEVICE int queries_before(const AttentionParameters& p, int guess, IsPast i
     if (count + stride <= p.q.rows && !is_past(keys_seen_by(p, count + stride - 1))) count += stride;
   }
   return count;
+}
+
+// Right if the keys are the queries' own tokens.
+HONE_DEVICE int likely_end_of_viewers(const AttentionParameters& p, int key) {
+  const Place place = place_of(p, key);
+  int count = place.end - key;
+  if (p.window > 0) count = min(count, p.window);
+  if (p.chunks.unit > 0)
+    count = min<int>(count, p.chunks.unit - (place.position - p.chunks.last_up_to(place.position)));
+  return key + count;
 }
 
 // This thread's share of the dot product of two heads.
@@ -43,10 +54,9 @@ HONE_DEVICE void write_notes(const AttentionBackwardParameters& backward) {
   if (block_x() < key_blocks) {
     const int key = block_x() * note_block_threads + thread_index();
     if (key >= p.k.rows) return;
-    const int row_end = place_of(p, key).end;
-    backward.viewers[key] = {queries_before(p, key, [&](Span seen) { return seen.end > key; }),
-                             queries_before(p, p.window > 0 ? min(key + p.window, row_end) : row_end,
-                                            [&](Span seen) { return seen.first > key; })};
+    backward.viewers[key] = {
+        queries_before(p, key, [&](Span seen) { return seen.end > key; }),
+        queries_before(p, likely_end_of_viewers(p, key), [&](Span seen) { return seen.first > key; })};
     return;
   }
 
@@ -55,15 +65,38 @@ HONE_DEVICE void write_notes(const AttentionBackwardParameters& backward) {
   const int query = index / p.heads;
   const int head = index % p.heads;
   const bool exists = query < p.q.rows;
-  const float share = exists ? share_of_dot(p.out.view.at<T>(query, head * p.width),
-                                            backward.d_out.view.at<T>(query, head * p.width), p.width,
-                                            p.out.aligned && backward.d_out.aligned)
+  const float share = exists ? share_of_dot(p.out.view.at<T>(query, head * p.value_width),
+                                            backward.d_out.view.at<T>(query, head * p.value_width),
+                                            p.value_width, p.out.aligned && backward.d_out.aligned)
                              : 0;
   const float dot = wave_reduce(share, Sum{}, threads_of_note);
   if (!exists || thread_index() % threads_of_note != 0) return;
   const Place place = place_of(p, query);
   backward.notes[head * p.q.rows + query] = {*p.log_sums.at<float>(head, query) * log2_e, dot,
-                                             p.key ? dropout_stream(p, place, head) : 0, place.begin};
+                                             p.key ? dropout_stream(p, place, head) : 0,
+                                             place.begin + place.position};
+}
+
+// A sink has no value, so the gradient of its weight is 0, and only the mean's term is left.
+template <typename T>
+HONE_DEVICE void differentiate_sink(const SinkGradientParameters& p) {
+  const int head = block_x();
+  const float sink = sink_of<T>(p.sinks, head);
+  float sum = 0;
+#pragma unroll 4
+  for (int query = thread_index(); query < p.queries; query += note_block_threads) {
+    const QueryNote& note = p.notes[head * p.queries + query];
+    sum -= fast_exp2(sink - note.log_sum) * note.mean_d_weight;
+  }
+  sum = block_reduce(sum, Sum{}, shared<float[note_block_threads / wave_width]>());
+  if (thread_index() == 0) write_element<T>(p.d_sinks, 0, head, sum);
+}
+
+HONE_KERNEL(sink_gradient_f32, SinkGradientParameters, note_block_threads, 1) {
+  differentiate_sink<float>(p);
+}
+HONE_KERNEL(sink_gradient_bf16, SinkGradientParameters, note_block_threads, 1) {
+  differentiate_sink<Bf16>(p);
 }
 
 HONE_KERNEL(attention_notes_f32, AttentionBackwardParameters, note_block_threads, 1) {

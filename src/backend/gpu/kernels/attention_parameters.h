@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "backend/gpu/kernels/matrix.h"
 #include "backend/gpu/target.h"
@@ -28,6 +29,13 @@ struct AttentionTile {
 // Kernels exist for heads of these widths, and pad narrower ones with zeros.
 constexpr int narrow_head = 64;
 constexpr int wide_head = 128;
+// Only these take values that are narrower than the keys, which spares the others some registers.
+constexpr int latent_head = 192;
+
+constexpr int value_width_of(int width) { return std::min(width, wide_head); }
+
+// A tile is a power of two wide. Where a head is not, it lies in several panels side by side.
+constexpr int panel_width_of(int width) { return width == latent_head ? narrow_head : width; }
 
 // The fastest on an H200 that fit in 99 KiB.
 constexpr AttentionTile mma_attention_tile(bool is_wide, Pass pass) {
@@ -43,8 +51,20 @@ constexpr AttentionTile mma_attention_tile(bool is_wide, Pass pass) {
 
 // The others are only chosen to fit, with no register spilt: AMD's cards give a block 64 KiB, and sm_60 gives
 // 48.
+constexpr AttentionTile latent_attention_tile(Family family, DType type, Pass pass) {
+  using enum Layout;
+  const bool is_forward = pass == Pass::forward;
+  if (type == DType::f32) return {is_forward ? 2 : 1, 16, 16, 1, padded};
+  const Layout layout = is_forward ? padded : swizzled;
+  if (family == Family::mma)
+    return {4, is_forward ? 32 : 16, 32, 2, layout, 2, pass == Pass::query_gradient, true};
+  if (family == Family::plain) return {is_forward ? 4 : 2, 16, 16, 1, layout};
+  return {4, 16, is_forward ? 32 : 16, 1, padded};
+}
+
 constexpr AttentionTile attention_tile(Family family, DType type, int width, Pass pass) {
   using enum Layout;
+  if (width == latent_head) return latent_attention_tile(family, type, pass);
   const bool is_wide = width == wide_head;
   const bool is_wide_gradient = is_wide && pass != Pass::forward;
   if (type == DType::f32) {
@@ -72,19 +92,39 @@ struct Span {
 struct alignas(chunk_bytes) QueryNote {
   float log_sum;        // to base 2
   float mean_d_weight;  // under the weights, which makes it the dot product of `out` and its gradient
-  random::Key stream;   // of its dropout,
-  int first_key;        // which counts keys from here
+  random::Key stream;   // of its dropout
+  int own_key;
 };
 
 // A block has one tensor's rows in the forward pass, and two with their notes in the others. A stage has two.
 constexpr int attention_shared_bytes(AttentionTile tile, DType type, int width, Pass pass) {
-  const int line = width * static_cast<int>(size_of(type)) + padding_of(tile.layout);
+  const int panel = panel_width_of(width);
+  const int line = panel * static_cast<int>(size_of(type)) + padding_of(tile.layout);
+  const int both = (width + value_width_of(width)) / panel * line;
   const int note = sizeof(QueryNote);
-  const int row = pass == Pass::forward ? line : 2 * line + note;
-  const int col = pass == Pass::forward ? 2 * line : 2 * line + note;
+  const int row = pass == Pass::forward ? width / panel * line : both + note;
+  const int col = pass == Pass::forward ? both : both + note;
   const int tiles = tile.rows() * row + tile.stages * tile.step * col;
-  return std::max(tiles, result_shared_bytes(tile.waves, width));
+  return std::max(tiles, result_shared_bytes(tile.waves, panel));
 }
+
+// The multiples of a number, found with no division, which a GPU does in dozens of instructions. Those of 0
+// are 0.
+struct Multiples {
+  static constexpr Multiples of(unsigned number) {
+    if (number == 0) return {};
+    const auto bits = static_cast<unsigned>(std::bit_width(number - 1));
+    return {number, static_cast<unsigned>(((uint64_t{1} << (31 + bits)) + number - 1) / number), bits};
+  }
+
+  // Exact for any count that is not negative.
+  [[nodiscard]] constexpr int last_up_to(int count) const {
+    const auto high = static_cast<unsigned>(uint64_t{2U * count} * reciprocal >> 32);
+    return static_cast<int>((high >> shift) * unit);
+  }
+
+  unsigned unit, reciprocal, shift;
+};
 
 // The order of the blocks. Under a causal mask their work differs widely, so the heavy ones should go first;
 // but those that run together should also read the same tokens. So the tiles are cut into strips, each as
@@ -101,10 +141,12 @@ struct Schedule {
 struct AttentionParameters {
   Matrix q, k, v, out;
   View places, log_sums;
-  int heads, group, width;
+  int heads, group, width, value_width;
   bool causal;
   int window;
-  float scale;
+  Multiples chunks;
+  float scale, inverse_scale;
+  View sinks, slopes;
 
   const random::Key* key;  // null without dropout
   random::Key site, drop_threshold;
@@ -127,5 +169,13 @@ struct AttentionBackwardParameters {
 // The kernel that writes the notes and viewers has a thread for each key, and then some for each note.
 constexpr int note_block_threads = 256;
 constexpr int threads_of_note = 8;
+
+// A block for each head, with the notes' count of threads.
+struct SinkGradientParameters {
+  const QueryNote* notes;
+  int queries;
+  View sinks;
+  Result d_sinks;
+};
 
 }  // namespace hone::gpu

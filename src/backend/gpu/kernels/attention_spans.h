@@ -20,8 +20,16 @@ HONE_DEVICE Place place_of(const AttentionParameters& p, int query) {
 HONE_DEVICE Span keys_seen_by(const AttentionParameters& p, int query) {
   const Place place = place_of(p, query);
   const int own = place.begin + place.position;
-  return {p.window > 0 ? max(place.begin, own - p.window + 1) : place.begin,
+  const int first = place.begin + p.chunks.last_up_to(place.position);
+  return {p.window > 0 ? max(first, own - p.window + 1) : first,
           p.causal ? min(own + 1, place.end) : place.end};
+}
+
+// As a score of base 2. A softmax starts with it, at a weight of 1, which the first real score shrinks to 0
+// if there is no sink. It is finite, since a row may see nothing of a step.
+template <typename T>
+HONE_DEVICE float sink_of(View sinks, int head) {
+  return sinks ? max(load(sinks.at<T>(0, head)) * log2_e, -__FLT_MAX__) : -__FLT_MAX__;
 }
 
 struct Assignment {

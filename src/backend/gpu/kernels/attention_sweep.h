@@ -3,16 +3,20 @@
 
 #include "backend/gpu/kernels/attention_spans.h"
 #include "backend/gpu/kernels/result.h"
+#include "backend/gpu/kernels/wide_tile.h"
 
 namespace hone::gpu::HONE_TARGET {
 
+// It counts all the keys, rather than those of the row.
 HONE_DEVICE random::Key dropout_stream(const AttentionParameters& p, const Place& place, int head) {
-  return random::draw(random::token_key(*p.key, p.site, place.example, place.position), head);
+  const random::Key of_row =
+      random::draw(random::token_key(*p.key, p.site, place.example, place.position), head);
+  return random::skip(of_row, static_cast<random::Key>(-place.begin));
 }
 
-// The factor on the weight of a row's key `index`.
-HONE_DEVICE float dropout_factor(const AttentionParameters& p, random::Key stream, int index) {
-  return random::draw(stream, index) >= p.drop_threshold ? p.kept_scale : 0;
+// The factor on the weight of a key.
+HONE_DEVICE float dropout_factor(const AttentionParameters& p, random::Key stream, int key) {
+  return random::draw(stream, key) >= p.drop_threshold ? p.kept_scale : 0;
 }
 
 HONE_DEVICE Assignment assignment_of_block(const Schedule& schedule, bool last_is_heaviest) {
@@ -55,6 +59,17 @@ HONE_DEVICE void for_each_hidden(SpanOf span_of, int top, int left, Hide hide) {
   }
 }
 
+// Adds ALiBi's term to products that are not yet scaled. ahead(i, j) is the key's position less the query's.
+template <typename Scores, typename Ahead>
+HONE_DEVICE void add_slope(const AttentionParameters& p, int head, Scores& products, Ahead ahead) {
+  const float slope = *p.slopes.at<float>(0, head) * p.inverse_scale;
+#pragma unroll
+  for (int i = 0; i < Scores::lane_rows; ++i) {
+#pragma unroll
+    for (int j = 0; j < Scores::lane_cols; ++j) products.at(i, j) += slope * static_cast<float>(ahead(i, j));
+  }
+}
+
 // One head of a tensor, up to a row.
 struct Head {
   HONE_DEVICE Head(const Matrix& tensor, int head, int width, int end)
@@ -76,18 +91,33 @@ struct Sweep {
   static constexpr int threads = tile.waves * wave_width;
   static constexpr int down = tile.wave_rows / fragment_side;
 
-  using RowTile = Tile<T, tile.rows(), width, tile.layout>;
-  using ColTile = Tile<T, tile.step, width, tile.layout>;
-  using Scores = Patch<Unit, down, tile.step / fragment_side>;
-  using Sums = Patch<Unit, down, width / fragment_side>;
+  static constexpr int value_width = value_width_of(width);
+  static constexpr int panel_width = panel_width_of(width);
+  static constexpr bool has_panels = panel_width < width;
+
+  template <int rows>
+  using Panel = Tile<T, rows, panel_width, tile.layout>;
+  template <int rows, int cols>
+  using HeadTile = std::conditional_t<has_panels, WideTile<Panel<rows>, cols / panel_width>, Panel<rows>>;
 
   template <typename Tile>
   using Copy = typename Unit::template Copy<Tile, threads>;
+  template <int rows>
+  using HeadCopy = std::conditional_t<has_panels, WideCopy<Copy<Panel<rows>>>, Copy<Panel<rows>>>;
+
+  using Scores = Patch<Unit, down, tile.step / fragment_side>;
+  template <int cols>
+  using Sums = Patch<Unit, down, cols / fragment_side>;
+
+  // The width of the values, without the padding.
+  static HONE_DEVICE int value_cols(const AttentionParameters& p) {
+    return width == latent_head ? p.value_width : p.width;
+  }
 
   // For tiles that stay. The next pipeline waits for it.
-  template <typename Tile>
+  template <typename TileCopy = HeadCopy<tile.rows()>, typename Tile>
   static HONE_DEVICE void fetch(Tile& destination, const Head& head, int top) {
-    Copy<Tile> copy;
+    TileCopy copy;
     head.start(copy, destination, top);
     copy.land(destination);
   }
@@ -95,8 +125,10 @@ struct Sweep {
   static HONE_DEVICE int wave_top() { return wave_index() * tile.wave_rows; }
 
   // A wave's rows, as a left operand.
+  template <int cols>
   class Rows {
    public:
+    using RowTile = HeadTile<tile.rows(), cols>;
     static constexpr bool is_in_registers = tile.holds_rows;
 
     HONE_DEVICE explicit Rows(RowTile& source) : source_(source) {
@@ -111,7 +143,7 @@ struct Sweep {
     }
 
    private:
-    static constexpr int slices = width / Unit::depth;
+    static constexpr int slices = cols / Unit::depth;
 
     [[nodiscard]] HONE_DEVICE typename Unit::Left read(int i, int k) const {
       return Unit::template left<Depth::across>(source_, wave_top() + i * fragment_side, k);
@@ -121,11 +153,11 @@ struct Sweep {
     typename Unit::Left held_[tile.holds_rows ? down * slices : 1];
   };
 
-  // Calls work(left, is_steady) for each step that the wave's rows meet.
+  // Calls work(cursor, is_steady) for each step that the wave's rows meet.
   //
-  // Most steps are steady: nothing is hidden or dropped, and the next tiles are aligned. They get a loop with
-  // no branch inside, where the compiler can put copies and exponentials between the products. In them,
-  // `work` calls prefetch_aligned().
+  // Most steps are steady: nothing is hidden, dropped or sloped, and the next tiles are aligned. They get a
+  // loop with no branch inside, where the compiler can put copies and exponentials between the products. In
+  // them, `work` calls prefetch_aligned().
   template <typename Pipeline, typename Work>
   static HONE_DEVICE void run(Pipeline& pipeline, Cursor cursor, const Reach& block, const Reach& wave,
                               bool may_be_steady, Work work) {
@@ -135,20 +167,54 @@ struct Sweep {
       if (tile.has_steady_loop && may_be_steady) {
 #pragma unroll 1
         for (; pipeline.has_more() && block.covers(cursor.left, tile.step); cursor.advance(tile.step)) {
-          work(cursor.left, true);
+          work(cursor, true);
           pipeline.advance();
         }
       }
       pipeline.prefetch();
-      if (wave.touches(cursor.left, tile.step)) work(cursor.left, false);
+      if (wave.touches(cursor.left, tile.step)) work(cursor, false);
       pipeline.advance();
     }
   }
 
+  // sums += scores * columns. A panel at a time, or the compiler would load all of them ahead, and spill.
+  template <typename AllSums, typename Tile>
+  static HONE_DEVICE void collect(AllSums& sums, const Scores& scores, Tile& columns) {
+    if constexpr (has_panels) {
+      for_each_panel(sums, [&](Sums<panel_width>& part, int index) HONE_INLINE {
+        wave_barrier();
+        part.template add_product<Depth::down>(scores, columns.panels[index]);
+      });
+    } else {
+      sums.template add_product<Depth::down>(scores, columns);
+    }
+  }
+
   // Writes a wave's sums to one head, from row `top` on.
-  static HONE_DEVICE void write(const Head& head, bool is_f32, float scale, int top, const Sums& sums,
-                                Slab<width>& slab) {
-    write_patch<T>({head.matrix, is_f32, false, scale, {}}, top, head.left, sums, slab);
+  template <typename AllSums>
+  static HONE_DEVICE void write(const Head& head, bool is_f32, float scale, int top, AllSums& sums,
+                                Slab<panel_width>& slab) {
+    for_each_panel(sums, [&](const Sums<panel_width>& part, int index) HONE_INLINE {
+      write_patch<T>({head.matrix, is_f32, false, scale, {}}, top, head.left + index * panel_width, part,
+                     slab);
+    });
+  }
+
+ private:
+  // The copies only rename registers.
+  template <typename AllSums, typename Visit>
+  static HONE_DEVICE void for_each_panel(AllSums& sums, Visit visit) {
+    constexpr int across = panel_width / fragment_side;
+#pragma unroll
+    for (int index = 0; index < AllSums::across / across; ++index) {
+      Sums<panel_width> part;
+      const auto whole = [&](int n) -> auto& { return sums.sums[n / across][index * across + n % across]; };
+#pragma unroll
+      for (int n = 0; n < down * across; ++n) part.sums[n / across][n % across] = whole(n);
+      visit(part, index);
+#pragma unroll
+      for (int n = 0; n < down * across; ++n) whole(n) = part.sums[n / across][n % across];
+    }
   }
 };
 

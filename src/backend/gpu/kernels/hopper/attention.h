@@ -31,7 +31,8 @@ struct HopperSweep {
   };
   struct Row {
     Span span;
-    float log_sum, mean_d_weight;  // in the pass by queries
+    float log_sum;  // in the pass by queries; in the forward one, of the sink alone
+    float mean_d_weight;
   };
 
   struct Memory {
@@ -142,7 +143,7 @@ struct HopperSweep {
  private:
   HONE_DEVICE Row row_of(int row, int head) const {
     if constexpr (by_keys) return {all.backward.viewers[min(row, p.k.rows - 1)], 0, 0};
-    if constexpr (pass == Pass::forward) return {keys_seen_by(p, row), 0, 0};
+    if constexpr (pass == Pass::forward) return {keys_seen_by(p, row), sink_of<Bf16>(p.sinks, head), 0};
     const QueryNote& note = all.backward.notes[head * p.q.rows + min(row, p.q.rows - 1)];
     return {keys_seen_by(p, row), note.log_sum, note.mean_d_weight};
   }

@@ -58,9 +58,9 @@ class HopperForward : HopperSweep<width, Pass::forward> {
     }
 
     float scale;
-    float base[2] = {-__FLT_MAX__, -__FLT_MAX__};
+    float base[2];
     float shrink[2] = {};
-    float totals[4] = {};  // two for each row
+    float totals[4] = {0.25F, 0, 0.25F, 0};  // two for each row, whose four lanes share the sink's weight
   };
 
   HONE_DEVICE int start_mixing(Sums& sums, Weights& weights) {
@@ -72,7 +72,7 @@ class HopperForward : HopperSweep<width, Pass::forward> {
   }
 
   HONE_DEVICE void attend(int group, const Task& task, const Row (&rows)[2], Writer& writer) {
-    Softmax softmax{p.scale * log2_e};
+    Softmax softmax{p.scale * log2_e, {rows[0].log_sum, rows[1].log_sum}};
     Sums sums = {};
     Weights weights;
     const auto weigh = [&](Scores& scores, int index, int slot) {
