@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdint>
+#include <functional>
 #include <system_error>
 
 #include "base/error.h"
@@ -89,7 +90,10 @@ MappedFile::MappedFile(const Path& path) {
 }
 
 void MappedFile::release(std::span<const std::byte> range) const {
-  if (range.empty()) return;
+  // Memory that no file backs would come back as zeros.
+  const bool is_mapped =
+      !std::less()(range.data(), data_.get()) && std::less()(range.data(), data_.get() + size_);
+  if (range.empty() || !is_mapped) return;
   const ptrdiff_t page = sysconf(_SC_PAGESIZE);
   const ptrdiff_t offset = range.data() - data_.get();
   const std::byte* start = range.data() - offset % page;

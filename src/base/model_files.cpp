@@ -47,13 +47,4 @@ std::map<std::string, std::string> read_weight_index(const Path& index) {
   return shards;
 }
 
-void refuse_pickled_weights(std::string_view model) {
-  refuse(
-      "{0}: has only pickled weights, which hone does not read, since loading a pickle can run any code\n"
-      "  If you trust them, convert them with transformers, and use the new folder:\n"
-      "  python -c \"import transformers as t; [c.from_pretrained('{0}').save_pretrained('converted') "
-      "for c in (t.AutoModelForCausalLM, t.AutoTokenizer)]\"",
-      model);
-}
-
 }  // namespace hone

@@ -17,9 +17,9 @@ std::vector<Command> make_commands() {
                                     batch_options(),  optimizer_options(), lora_options(), output_options(),
                                     device_options(), memory_options(),    scale_options()};
   std::vector<Group> timing = training;
-  timing.push_back(bench_options());
+  timing.insert(timing.end(), {shortening_options(), bench_options()});
   std::vector<Group> planning = training;
-  planning.push_back(plan_options());
+  planning.insert(planning.end(), {shortening_options(), plan_options()});
   std::vector<Command> all{
       {"train", "fine-tune or pretrain a model",
        "--model HuggingFaceTB/SmolLM2-135M --dataset rows.jsonl --output_dir result", training, run_train},
@@ -51,6 +51,7 @@ std::vector<Command> make_commands() {
       {"bench", "time training steps on random weights and tokens",
        "--model HuggingFaceTB/SmolLM2-135M --per_device_train_batch_size 2 --max_seq_length 256", timing,
        run_bench},
+      {"models", "list the models that plan, bench and pretraining know by name", "--json", {}, run_models},
       {"report",
        "draw a run's folder as one HTML page, report.html",
        "result",

@@ -21,7 +21,7 @@ Launch launch_of(const Settings& settings) {
 Json common_options(const Request& request) {
   Json options(request.given);
   for (const char* own :
-       {"device", "threads", "gpus", "memory", "host_memory", "json", "plain", "output_dir"})
+       {"device", "threads", "gpus", "memory", "host_memory", "json", "plain", "output_dir", "csv"})
     options.erase(own);
   for (const char* path : {"model", "tokenizer", "adapter", "chat_template", "dataset", "eval_dataset",
                            "resume_from_checkpoint"}) {

@@ -139,7 +139,7 @@ DType file_type_of(const Given& given) {
 // clang-format off
 Group model_options() {
   return {"Model", {
-      {{"model", "model_name_or_path"}, "NAME", "a Hub id or a folder; a config.json where no weights are needed",
+      {{"model", "model_name_or_path"}, "NAME", "a Hub id or a folder; where no weights are needed, a config.json or a name from hone models",
        SET(model.model, path())},
       {{"revision", "model_revision"}, "NAME", "the model's branch, tag or commit on the Hub (main)",
        SET(model.revision, text())},
@@ -307,8 +307,16 @@ Group generation_options() {
       {{"top_p"}, "X", "draw only from the likeliest tokens that add up to this (1)", SET(generation.top_p, number(0, 1))}}};
 }
 
+Group shortening_options() {
+  return {"Size", {
+      {{"layers"}, "N", "keep only the model's first N layers, to time one that is too large (all)",
+       SET(model.layers, integer(1, 1 << 16))}}};
+}
+
 Group bench_options() {
-  return {"Benchmark", {{{"profile"}, "", "also time each op of one step", DO(request.profile = given.flag())}}};
+  return {"Benchmark", {
+      {{"profile"}, "", "also time each op of one step", DO(request.profile = given.flag())},
+      {{"csv"}, "FILE", "append the result to this file, in the columns of ROCm's MAD", DO(request.csv = given.path())}}};
 }
 
 Group doctor_options() {

@@ -22,6 +22,7 @@ Group memory_options();
 Group scale_options();
 Group plan_options();
 Group generation_options();
+Group shortening_options();
 Group bench_options();
 Group doctor_options();
 Group selftest_options();

@@ -55,6 +55,7 @@ int run_plan(const Request& request) {
       ranks.are_many() ? fmt::format("{} ranks of {}", ranks.count, result.machine) : result.machine,
       format_count(result.trainable_parameters), format_count(result.parameters), name_of(result.precision),
       result.shortfall ? "the leanest " : "", summary);
+  if (result.shortening) mention(*result.shortening, json, text);
   text += breakdown_line("on the device", footprint.kinds[Home::device]);
   text += breakdown_line("on the host", footprint.kinds[Home::host]);
   text += breakdown_line("on disk", footprint.kinds[Home::disk]);

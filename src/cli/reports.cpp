@@ -13,6 +13,7 @@
 #include "cli/inspection.h"
 #include "cli/on_ranks.h"
 #include "train/commands.h"
+#include "train/mad_csv.h"
 #include "train/report.h"
 
 namespace hone::cli {
@@ -112,14 +113,14 @@ void report_timing(const Request& request, const BenchResult& result, const Devi
                              {"bytes", op.bytes},
                              {"floor_seconds", floor_of(op, result.ceilings)}};
   }
-  report(request, json,
-         fmt::format("{} tokens/s, {:.3g} TFLOP/s, {}{}, {:.4g} ms a step (the median of {}), the first step "
-                     "done after {:.1f} s{}",
-                     format_count(std::llround(result.tokens_per_s)), result.tflops,
-                     format_bytes(result.device_bytes),
-                     ranks.are_many() ? fmt::format(" on each of {} ranks", ranks.count) : "",
-                     1e3 * result.step_s, format_count(result.steps), result.first_step_s,
-                     request.profile ? profile_table(result.profile, result.ceilings) : ""));
+  std::string text = fmt::format(
+      "{} tokens/s, {:.3g} TFLOP/s, {}{}, {:.4g} ms a step (the median of {}), the first step done after "
+      "{:.1f} s",
+      format_count(std::llround(result.tokens_per_s)), result.tflops, format_bytes(result.device_bytes),
+      ranks.are_many() ? fmt::format(" on each of {} ranks", ranks.count) : "", 1e3 * result.step_s,
+      format_count(result.steps), result.first_step_s);
+  if (result.shortening) mention(*result.shortening, json, text);
+  report(request, json, text + (request.profile ? profile_table(result.profile, result.ceilings) : ""));
 }
 
 }  // namespace
@@ -132,6 +133,11 @@ void put(std::string_view text) {
 
 void report(const Request& request, const Json& json, const std::string& text) {
   put((request.json ? json_line(json) : text) + "\n");
+}
+
+void mention(const Shortening& shortening, Json& json, std::string& text) {
+  json.update({{"layers", shortening.layers}, {"model_layers", shortening.of}});
+  text += fmt::format("\nthe model is shortened to {} of its {} layers", shortening.layers, shortening.of);
 }
 
 int run_train(const Request& request) {
@@ -152,8 +158,12 @@ int run_eval(const Request& request) {
 
 int run_bench(const Request& request) {
   return on_ranks(request, [&](Device& device, Team& team) {
+    std::optional<MadCsv> csv;
+    if (request.csv && team.leads()) csv.emplace(*request.csv);
     const BenchResult result = bench(request.settings, device, team, request.started, request.profile);
     if (team.leads()) report_timing(request, result, device, team.ranks());
+    const std::string mode = request.given.contains("mode") ? request.given.at("mode") : "";
+    if (csv) csv->append(request.settings, mode, device, team.ranks(), result);
     return 0;
   });
 }

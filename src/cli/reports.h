@@ -4,6 +4,10 @@
 #include "base/json.h"
 #include "cli/request.h"
 
+namespace hone {
+struct Shortening;
+}
+
 namespace hone::cli {
 
 int run_train(const Request& request);
@@ -20,6 +24,9 @@ int run_export(const Request& request);
 // In plan_report.cpp.
 int run_plan(const Request& request);
 
+// In models_report.cpp.
+int run_models(const Request& request);
+
 // In hardware_reports.cpp.
 int run_doctor(const Request& request);
 int run_selftest(const Request& request);
@@ -27,5 +34,8 @@ int run_selftest(const Request& request);
 // Standard output: as it is, and as the one of two forms that the request asks for.
 void put(std::string_view text);
 void report(const Request& request, const Json& json, const std::string& text);
+
+// Adds to both forms that they are about a part of the model.
+void mention(const Shortening& shortening, Json& json, std::string& text);
 
 }  // namespace hone::cli

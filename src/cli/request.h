@@ -22,6 +22,7 @@ struct Request {
   bool large = false;
   std::string filter;
   std::optional<std::string> sysroot;
+  std::optional<std::string> csv;  // that bench appends to
 
   std::string command_line;                  // the same request, with any --config file spelt out
   std::map<std::string, std::string> given;  // its options, by their usual names

@@ -3,5 +3,5 @@ find_package(ZLIB 1.2.9 REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd>=1.4)
 find_package(Snappy REQUIRED)
 
-hone_library(formats USES hone_base PRIVATE ZLIB::ZLIB PkgConfig::ZSTD Snappy::snappy FOLDERS parquet records)
+hone_library(formats USES hone_base PRIVATE ZLIB::ZLIB PkgConfig::ZSTD Snappy::snappy FOLDERS parquet records torch)
 target_compile_definitions(hone_formats PRIVATE ZLIB_CONST)

@@ -1,10 +1,12 @@
-// Safetensors files, alone or as the shards of a model: mapped to be read, streamed to be written.
+// Safetensors files, alone or as the shards of a model: mapped to be read, streamed to be written. The files
+// of torch.save, whose names end in .bin, are read as if they were such.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -25,16 +27,17 @@ struct StoredTensor {
   std::span<const std::byte> bytes;  // row-major, and not always aligned
   MappedFile mapping;                // keeps `bytes` alive
   Path file;
+  std::shared_ptr<const std::vector<std::byte>> dense_copy;  // holds `bytes`, if the file has them strided
 };
 
 using Metadata = std::map<std::string, std::string>;
 
-// Opening checks all that the headers claim, and throws InputError. It reads none of the data.
+// Opening checks all that the headers claim, and throws InputError. It reads no data but strided tensors.
 class TensorFiles {
  public:
   static TensorFiles open(const Path& file);
 
-  // Opens model.safetensors, or else model.safetensors.index.json and its shards.
+  // Opens the first of `weight_sources` that the folder has: one file, or an index and its shards.
   static TensorFiles open_model(const Path& folder);
 
   // Null if there is no such tensor.
@@ -67,7 +70,7 @@ struct TensorToWrite {
 // Writes the bytes that the Python library would, given the metadata {"format": "pt"} and any `more`.
 void write_safetensors(const Path& file, std::vector<TensorToWrite> tensors, const Metadata& more = {});
 
-// Whether write_model would replace or remove a file of this name.
+// Whether a file of this name is part of a model's weights, in either format.
 bool is_weight_file(std::string name);
 
 // Processes that write one model together, to storage that they share.
@@ -79,7 +82,8 @@ struct Writers {
 constexpr int64_t usual_shard_bytes = 5'000'000'000;
 
 // Writes one file or, as transformers does, shards and their index. Weights that were in the folder stay
-// whole until all the new ones have been written. Several writers take the shards in turn, and the first
+// whole until all the new ones have been written; pickled ones stay for good, since every reader prefers
+// safetensors. Several writers take the shards in turn, and the first
 // returns last.
 void write_model(const Path& folder, std::vector<TensorToWrite> tensors,
                  int64_t shard_bytes = usual_shard_bytes, const Writers& writers = {});

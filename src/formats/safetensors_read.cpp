@@ -10,8 +10,10 @@
 #include "base/json.h"
 #include "base/model_files.h"
 #include "base/units.h"
+#include "base/words.h"
 #include "formats/safetensors.h"
 #include "formats/safetensors_types.h"
+#include "formats/torch/checkpoint.h"
 
 namespace hone {
 namespace {
@@ -32,21 +34,22 @@ struct Entry {
 
 // Names the files that people most often have in the place of a safetensors file.
 void refuse_impostors(std::string_view text, const std::string& file) {
-  if (text.starts_with("version https://git-lfs")) {
-    refuse("{}: is a Git LFS pointer, not the weights\n  Run `git lfs pull` in its repository.", file);
-  }
   if (text.size() > length_bytes && text[length_bytes] == '{') return;
   if (text.starts_with("PK\3\4")) {
     refuse(
         "{}: is a zip archive, such as torch.save writes, not safetensors\n"
-        "  If you trust it, convert it with torch.load and safetensors.torch.save_file.",
+        "  Such a file is read if its name ends in .bin, as pytorch_model.bin does.",
         file);
   }
   if (text.starts_with("GGUF")) refuse("{}: is a GGUF file, not safetensors", file);
 }
 
+std::string_view letters_of(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 std::string_view header_of(std::span<const std::byte> bytes, const std::string& file) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view text = letters_of(bytes);
   refuse_impostors(text, file);
   if (text.size() < length_bytes) {
     refuse("{}: is truncated: it has only {}\n{}", file, count_of(std::ssize(text), "byte"), fetch_again);
@@ -178,6 +181,10 @@ void check_coverage(std::vector<Entry>& entries, int64_t data_bytes, const std::
 std::vector<StoredTensor> read_tensors(const Path& file, Metadata& metadata) {
   const std::string place = file.string();
   const MappedFile mapping(file);
+  if (letters_of(mapping.bytes()).starts_with("version https://git-lfs"))
+    refuse("{}: is a Git LFS pointer, not the weights\n  Run `git lfs pull` in its repository.", place);
+  if (file.extension() == ".bin") return torch::read_checkpoint(file, mapping);
+
   const std::string_view header = header_of(mapping.bytes(), place);
   const std::span<const std::byte> data = mapping.bytes().subspan(length_bytes + header.size());
   std::vector<Entry> entries = read_entries(header, place, metadata);
@@ -236,13 +243,12 @@ TensorFiles TensorFiles::open(const Path& file) {
 }
 
 TensorFiles TensorFiles::open_model(const Path& folder) {
-  if (is_present(folder / weights_file)) return open(folder / weights_file);
-  const Path index = folder / weight_index_file;
-  if (is_present(index)) return {index, read_shards(index)};
-  for (const char* pickle : pickled_weight_files) {
-    if (is_present(folder / pickle)) refuse_pickled_weights(folder.string());
+  for (const char* name : weight_sources) {
+    const Path file = folder / name;
+    if (is_present(file)) return is_weight_index(name) ? TensorFiles(file, read_shards(file)) : open(file);
   }
-  refuse("{}: has no weights: expected {} or {}", folder.string(), weights_file, weight_index_file);
+  refuse("{}: has no weights: expected {}", folder.string(),
+         list_of({weight_sources.begin(), weight_sources.end()}, "or"));
 }
 
 const StoredTensor* TensorFiles::find(std::string_view name) const {

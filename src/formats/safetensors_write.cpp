@@ -120,7 +120,8 @@ void remove_other_weights(const Path& folder, const std::set<std::string>& kept)
   try {
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {
       const std::string name = entry.path().filename().string();
-      if (is_weight_file(name) && !kept.contains(name)) std::filesystem::remove(entry.path());
+      if (is_weight_file(name) && name.starts_with("model") && !kept.contains(name))
+        std::filesystem::remove(entry.path());
     }
   } catch (const std::filesystem::filesystem_error& error) {
     fail("{}: the old weights cannot be removed: {}", error.path1().string(), error.code().message());
@@ -131,7 +132,8 @@ void remove_other_weights(const Path& folder, const std::set<std::string>& kept)
 
 bool is_weight_file(std::string name) {
   std::ranges::replace_if(name, [](char letter) { return letter >= '0' && letter <= '9'; }, '0');
-  return name == weights_file || name == weight_index_file || name == "model-00000-of-00000.safetensors";
+  return std::ranges::count(weight_sources, name) > 0 || name == "model-00000-of-00000.safetensors" ||
+         name == "pytorch_model-00000-of-00000.bin";
 }
 
 void write_safetensors(const Path& file, std::vector<TensorToWrite> tensors, const Metadata& more) {

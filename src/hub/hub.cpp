@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <set>
+#include <span>
 #include <vector>
 
 #include "base/console.h"
 #include "base/error.h"
 #include "base/model_files.h"
+#include "base/words.h"
 #include "hub/snapshot.h"
 
 namespace hone {
@@ -44,7 +45,7 @@ class Gatherer {
     if (parts.config) gather_config();
     if (parts.tokenizer) gather_tokenizer();
     if (parts.adapter) gather_adapter();
-    if (parts.weights) gather_weights();
+    if (parts.weights) gather_first_of(weight_sources);
   }
 
   // What the cache alone knows nothing about: files that are needed, and files that a model may not have.
@@ -107,33 +108,29 @@ class Gatherer {
     if (!need(adapter_config_file)) {
       refuse_without(adapter_config_file, "It is not a PEFT adapter. A whole model goes to --model.");
     }
-    if (!need("adapter_model.safetensors")) {
-      refuse_without(
-          "adapter_model.safetensors",
-          "hone does not read pickled weights such as adapter_model.bin. If you trust them, load the\n"
-          "  adapter with PEFT and call save_pretrained, which writes safetensors.");
-    }
+    gather_first_of(adapter_sources);
   }
 
-  void gather_weights() {
-    const Presence single = snapshot_.fetch(weights_file);
-    if (single == Presence::present) return;
-    const Presence index = snapshot_.fetch(weight_index_file);
-    if (index == Presence::present) {
-      gather_shards();
-    } else if (single == Presence::unknown || index == Presence::unknown) {
-      lacking_.emplace_back("its weights");
-    } else if (std::ranges::any_of(pickled_weight_files, [&](const char* file) { return has(file); })) {
-      refuse_pickled_weights(snapshot_.id());
-    } else {
-      refuse_without(fmt::format("{} or {}", weights_file, weight_index_file),
-                     "Use a repository that has safetensors weights.");
+  // Only the one that will be read is downloaded.
+  void gather_first_of(std::span<const char* const> sources) {
+    bool is_unsure = false;
+    for (const char* file : sources) {
+      const Presence presence = snapshot_.fetch(file);
+      is_unsure |= presence == Presence::unknown;
+      if (presence != Presence::present) continue;
+      if (is_weight_index(file)) gather_shards(file);
+      return;
     }
+    if (!is_unsure) {
+      refuse_without(list_of({sources.begin(), sources.end()}, "or"),
+                     "Use a repository that has weights in the format of transformers or PEFT.");
+    }
+    lacking_.emplace_back("its weights");
   }
 
-  void gather_shards() {
+  void gather_shards(const std::string& index) {
     std::set<std::string> shards;
-    for (const auto& [tensor, shard] : read_weight_index(snapshot_.folder() / weight_index_file)) {
+    for (const auto& [tensor, shard] : read_weight_index(snapshot_.folder() / index)) {
       shards.insert(shard);
     }
     for (const std::string& shard : shards) {

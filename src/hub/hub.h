@@ -12,8 +12,8 @@ namespace hone {
 struct ModelParts {
   bool config = false;     // config.json (generation_config.json)
   bool tokenizer = false;  // tokenizer.json (tokenizer_config.json, special_tokens_map.json, a chat template)
-  bool weights = false;    // model.safetensors, or the index and its shards
-  bool adapter = false;    // adapter_config.json, adapter_model.safetensors
+  bool weights = false;    // the first of `weight_sources` that it has, and an index's shards
+  bool adapter = false;    // adapter_config.json, and the first of `adapter_sources`
 };
 
 // Returns a local folder as it is. Any other name is a Hub id: the parts are fetched into the Hugging Face

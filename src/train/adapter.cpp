@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/model_files.h"
 #include "text/tokenizer/pattern.h"
 
 namespace hone {
@@ -141,13 +142,10 @@ void refuse_change(const char* option, const std::optional<T>& asked, T has, con
 Adapter Adapter::open(const Path& folder) {
   const Fields config = Fields::read(folder / adapter_config_file);
   refuse_other_arithmetic(config);
-  if (!exists(folder / adapter_weights_file) && exists(folder / "adapter_model.bin")) {
-    refuse(
-        "{}: has only pickled weights, which can run code and are not read\n  To convert them, load the "
-        "adapter in PEFT and call save_pretrained.",
-        folder.string());
-  }
-  const TensorFiles tensors = TensorFiles::open(folder / adapter_weights_file);
+  const auto found =
+      std::ranges::find_if(adapter_sources, [&](const char* name) { return is_present(folder / name); });
+  const TensorFiles tensors =
+      TensorFiles::open(folder / (found != adapter_sources.end() ? *found : adapter_weights_file));
   return {folder,
           config,
           tensors,

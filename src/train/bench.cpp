@@ -49,7 +49,7 @@ bool is_enough(const std::vector<double>& seconds, double total, int64_t max_ste
 }
 
 BenchResult time_steps(const Settings& settings, Device& device, Team& team, double started, bool profile) {
-  Source source(settings.model);
+  Source source(settings.model, Source::Needs::shape);
   const int64_t length = max_length_for(settings.data, read_model(source.config()));
   const Limits limits(settings.device, device, team);
   const Job job = training_job(network_form(source, settings, limits, length, true), settings);
@@ -74,7 +74,10 @@ BenchResult time_steps(const Settings& settings, Device& device, Team& team, dou
   const int64_t sent_before = network.engine.sent_bytes;
 
   BenchResult result{.device_bytes = network.engine.footprint().bytes(Home::device),
-                     .host_bytes = plan.footprint.bytes(Home::host)};
+                     .host_bytes = plan.footprint.bytes(Home::host),
+                     .length = length,
+                     .precision = job.form.precision(),
+                     .shortening = shortening_of(job.form)};
   std::vector<double> seconds;
   StepResult last;
   for (double total = 0; for_any_rank(!is_enough(seconds, total, settings.steps.max_steps));) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "models/catalogue.h"
 #include "ranks/team.h"
 #include "train/ceilings.h"
 #include "train/datasets.h"
@@ -37,6 +38,7 @@ struct PlanResult {
   ByHome<int64_t> margins;
   Plan plan;  // the leanest, if none fits
   std::optional<Shortfall> shortfall;
+  std::optional<Shortening> shortening;
 };
 
 // What `train` or `bench` would do with these options. It reads the model's config alone.
@@ -61,6 +63,9 @@ struct BenchResult {
   double grad_norm = 0;
   int64_t device_bytes = 0;
   int64_t host_bytes = 0;
+  int64_t length = 0;  // of a row
+  DType precision = DType::f32;
+  std::optional<Shortening> shortening;
   Profile profile;    // of one more step, if it was asked for
   Ceilings ceilings;  // with that
 };
@@ -84,6 +89,18 @@ void generate(const Settings& settings, Device& device, const Listener& listener
 // Answers each message that `ask` gives, in one conversation, until it gives none.
 void chat(const Settings& settings, Device& device, const std::function<std::optional<std::string>()>& ask,
           const Listener& listener);
+
+struct ListedModel {
+  const CatalogueEntry* entry;
+  int64_t parameters;
+  int layers;
+  int64_t width;
+  int64_t vocabulary;
+  int64_t max_positions;
+};
+
+// The catalogue, with the sizes that its models declare.
+std::vector<ListedModel> list_models();
 
 struct Inspection {
   Tokenizer tokenizer;

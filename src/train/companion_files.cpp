@@ -49,7 +49,7 @@ void CompanionFiles::stop_at(std::vector<Token> stops) {
   for (const Token token : source_->stop_tokens(tokenizer_)) {
     if (std::ranges::count(stops, token) == 0) stops.push_back(token);
   }
-  const Path file = source_->folder() / generation_config_file;
+  const Path file = source_->generation_file();
   if (stops.empty() && !is_present(file)) return;
   Json generation = is_present(file) ? read_json_object(file) : Json::object();
   generation.erase("_from_model_config");

@@ -12,7 +12,7 @@ namespace {
 // They are adapted wherever any layer is.
 NetworkForm with_two_layers(NetworkForm form) {
   if (form.lora) form.lora->targets = short_names(form.lora->targets);
-  form.most_layers = 2;
+  form.most_layers = std::min<int64_t>(form.most_layers, 2);
   return form;
 }
 

@@ -40,7 +40,7 @@ EvalResult evaluate(const Settings& settings, Device& device, Team& team) {
 }
 
 Inspection inspect(const Settings& settings) {
-  Source source(settings.model);
+  Source source(settings.model, Source::Needs::shape);
   const DataSource data(source, settings);
   Datasets datasets = data.load();
   data.warn_of_losses(datasets.training);

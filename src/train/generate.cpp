@@ -55,7 +55,7 @@ struct Speaker {
         model(read_model(source.config())),
         files(source.tokenizer()),
         stops(source.stop_tokens(files.tokenizer)) {
-    warn_of_penalty(source.folder() / generation_config_file);
+    warn_of_penalty(source.generation_file());
     if (!chats) return;
     mention_default(chat.emplace(source.chat_template(files)));
     for (const Token token : chat->end_of_turn()) stops.push_back(token);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace hone {
 namespace {
@@ -42,6 +43,13 @@ Declarations declarations_of(const NetworkForm& form) {
   trunk.context.declared.layers = trunk.graph.blocks;
   trunk.context.declared.token_tables = {form.model.embedding, head_module};
   return trunk.context.declared;
+}
+
+std::optional<Shortening> shortening_of(NetworkForm form) {
+  const int64_t layers = std::exchange(form.most_layers, INT64_MAX);
+  if (layers == INT64_MAX) return std::nullopt;
+  const int64_t all = declarations_of(form).layers;
+  return layers < all ? std::optional(Shortening{layers, all}) : std::nullopt;
 }
 
 Network::Network(NetworkForm network_form, const Placement& placement)

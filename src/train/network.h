@@ -40,6 +40,14 @@ struct Trunk {
 // What the model would declare: its weights, and the layers that LoRA could adapt.
 Declarations declarations_of(const NetworkForm& form);
 
+struct Shortening {
+  int64_t layers;
+  int64_t of;
+};
+
+// Empty unless `most_layers` leaves some of the model's out.
+std::optional<Shortening> shortening_of(NetworkForm form);
+
 class Network {
  public:
   explicit Network(NetworkForm network_form, const Placement& placement = {});

@@ -32,7 +32,7 @@ PlanResult plan_training(const Settings& settings) {
   if (on_node > scale.world_size.value_or(on_node))
     refuse("--world_size counts the ranks of all nodes, so it cannot be less than --gpus");
   const Limits limits(settings.device, device.get(), {0, scale.world_size.value_or(on_node)}, on_node);
-  Source source(settings.model);
+  Source source(settings.model, Source::Needs::shape);
   const int64_t length = max_length_for(settings.data, read_model(source.config()));
   const Job job = training_job(network_form(source, settings, limits, length, true), settings);
 
@@ -40,6 +40,7 @@ PlanResult plan_training(const Settings& settings) {
   PlanResult result{target ? *target : device->name(),  job.form.precision(), network.parameters.count(),
                     network.parameters.trained_count(), limits.margins,       find_plan(job, limits)};
   if (!result.plan.fits(limits)) result.shortfall.emplace(job, limits, result.plan);
+  result.shortening = shortening_of(job.form);
   return result;
 }
 

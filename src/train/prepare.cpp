@@ -5,7 +5,7 @@
 namespace hone {
 
 int64_t prepare(const Settings& settings) {
-  Source source(settings.model);
+  Source source(settings.model, Source::needs_of(settings.mode));
   const DataSource data(source, settings);
   model_form(source, settings, data.max_length(), true);
   const Datasets datasets = data.load_and_introduce();

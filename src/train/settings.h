@@ -29,7 +29,8 @@ struct ModelSettings {
   std::optional<std::string> adapter;
   std::optional<std::string> chat_template;
   std::optional<bool> load_in_4bit;
-  std::optional<int64_t> date;  // for a chat template that prints one: that of the run which is resumed
+  std::optional<int64_t> layers;  // the first so many, for a benchmark
+  std::optional<int64_t> date;    // for a chat template that prints one: that of the run which is resumed
 };
 
 struct DeviceSettings {

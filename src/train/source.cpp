@@ -37,6 +37,15 @@ std::vector<std::string> and_tables(std::vector<std::string> modules, const Decl
   return modules;
 }
 
+// A Hub id may lack an owner, as gpt2 does, so a name that is near the catalogue's is still looked for.
+Path locate_config(const std::string& name, const std::string& revision) try {
+  return locate_model(name, {.config = true}, revision);
+} catch (const std::runtime_error& error) {
+  const auto nearest = name.find('/') == std::string::npos ? nearest_in_catalogue(name) : std::nullopt;
+  if (!nearest) throw;
+  refuse("{}\n  Did you mean {}? hone models lists the catalogue.", error.what(), *nearest);
+}
+
 }  // namespace
 
 TokenizerFiles::TokenizerFiles(const Path& tokenizer_json)
@@ -60,24 +69,33 @@ void mention_date(const ChatTemplate& chat) {
                   chat.now()));
 }
 
-Source::Source(const ModelSettings& settings) : settings_(settings) {
+Source::Source(const ModelSettings& settings, Needs needs) : settings_(settings) {
   if (settings.adapter) adapter_ = Adapter::open(locate_model(*settings.adapter, {.adapter = true}));
   if (settings_.model.empty() && adapter_) {
     settings_.model = adapter_->config.text("base_model_name_or_path", "");
     if (!settings_.revision) settings_.revision = adapter_->config.text("revision", "main");
   }
+  listed_ = find_in_catalogue(name());
+  if (listed_ == nullptr) return;
+  if (needs == Needs::weights) {
+    refuse(
+        "{}: is a name of the catalogue, which has no weights, and this needs them\n  Give its Hub id: "
+        "--model "
+        "{}.",
+        name(), listed_->hub_id);
+  }
+  if (name() != listed_->name) console::say(fmt::format("{} stands for {}", name(), listed_->name));
+  config_ = listed_->config;
 }
 
 bool Source::is_config_file() const { return is_file(settings_.model); }
 
 const Path& Source::folder() {
+  expect(listed_ == nullptr, "a model that has files");
   if (settings_.model.empty())
     refuse(
         "--model is missing\n  Give a Hugging Face Hub id, such as HuggingFaceTB/SmolLM2-135M, or a folder.");
-  if (!folder_) {
-    folder_ = is_config_file() ? folder_of(settings_.model)
-                               : locate_model(settings_.model, {.config = true}, revision());
-  }
+  if (!folder_) folder_ = is_config_file() ? folder_of(settings_.model) : locate_config(name(), revision());
   return *folder_;
 }
 
@@ -86,7 +104,9 @@ Path Source::fetch(ModelParts parts) { return locate_model(settings_.model, part
 
 Path Source::config_file() { return is_config_file() ? Path(settings_.model) : folder() / "config.json"; }
 
-bool Source::has_config() { return !settings_.model.empty() && is_file(config_file()); }
+bool Source::has_config() { return config_ || (!settings_.model.empty() && is_file(config_file())); }
+
+Path Source::generation_file() { return listed_ != nullptr ? Path() : folder() / generation_config_file; }
 
 const Fields& Source::config() {
   if (config_) return *config_;
@@ -106,6 +126,8 @@ TokenizerFiles Source::tokenizer() {
     found = locate_model(*settings_.tokenizer, {.tokenizer = true});
   } else if (adapter_ && is_file(adapter_->folder / "tokenizer.json")) {
     found = adapter_->folder;
+  } else if (listed_ != nullptr) {
+    found = locate_model(listed_->hub_id, {.tokenizer = true}, revision());
   } else if (is_config_file()) {
     found = folder();
   } else {
@@ -137,7 +159,7 @@ std::optional<Token> Source::end_token(const Tokenizer& tokenizer) {
 }
 
 std::vector<Token> Source::stop_tokens(const Tokenizer& tokenizer) {
-  const Path generation = folder() / generation_config_file;
+  const Path generation = generation_file();
   std::vector<Token> tokens = end_tokens_in(is_file(generation) ? Fields::read(generation) : config());
   if (adapter_ && is_file(adapter_->folder / generation_config_file)) {
     for (const Token token : end_tokens_in(Fields::read(adapter_->folder / generation_config_file)))

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "hub/hub.h"
+#include "models/catalogue.h"
 #include "models/model.h"
 #include "text/chat.h"
 #include "train/adapter.h"
@@ -28,17 +29,24 @@ void mention_date(const ChatTemplate& chat);
 
 class Source {
  public:
+  // A name of the catalogue gives a shape, and no weights.
+  enum class Needs : uint8_t { weights, shape };
+  static Needs needs_of(Mode mode) { return mode == Mode::pretrain ? Needs::shape : Needs::weights; }
+
   // With an adapter and no --model, the model is the adapter's own base.
-  explicit Source(const ModelSettings& settings);
+  explicit Source(const ModelSettings& settings, Needs needs = Needs::weights);
 
   [[nodiscard]] const std::string& name() const { return settings_.model; }
   [[nodiscard]] std::string revision() const { return settings_.revision.value_or("main"); }
   [[nodiscard]] const std::optional<Adapter>& adapter() const { return adapter_; }
 
-  // The folder of config.json. It need hold nothing else.
+  // The folder of config.json. It need hold nothing else. A model of the catalogue has none.
   const Path& folder();
   [[nodiscard]] bool has_config();
   const Fields& config();
+
+  // Where its generation_config.json would be. Empty for a model of the catalogue.
+  Path generation_file();
 
   // --tokenizer's, or else the adapter's if it has one, or else the model's.
   TokenizerFiles tokenizer();
@@ -67,6 +75,7 @@ class Source {
   Path fetch(ModelParts parts);
 
   ModelSettings settings_;
+  const CatalogueEntry* listed_ = nullptr;
   std::optional<Adapter> adapter_;
   std::optional<Path> folder_;
   std::optional<Fields> config_;

@@ -45,7 +45,7 @@ class Run {
         device_(device),
         team_(team),
         command_(std::move(command)),
-        source_(settings.model),
+        source_(settings.model, Source::needs_of(settings.mode)),
         goes_on_(checkpoint && checkpoint->lies_in(folder())),
         output_(settings, source_, team, goes_on_),
         data_(source_, settings),

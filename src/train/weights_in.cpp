@@ -98,6 +98,12 @@ void load_adapter(Network& network, const TensorFiles& files) {
 
 NetworkForm model_form(Source& source, const Settings& settings, int64_t longest, bool trains) {
   NetworkForm form{.model = read_model(source.config()), .longest = longest};
+  if (const auto layers = settings.model.layers) {
+    if (source.adapter()) refuse("--layers shortens the model, so --adapter would not fit it");
+    if (const int all = declarations_of(form).layers; *layers > all)
+      refuse("--layers is {}, but the model has only {}", *layers, all);
+    form.most_layers = *layers;
+  }
   form.lora = source.lora(settings, declarations_of(form), trains);
   form.quantization = source.quantization(settings, form.model, trains);
   return form;

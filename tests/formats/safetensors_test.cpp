@@ -289,9 +289,7 @@ TEST_F(Safetensors, AnIndexCannotNameAFileOutsideItsFolder) {
 }
 
 TEST_F(Safetensors, AFolderWithoutUsableWeightsSaysWhatToDo) {
-  EXPECT_THAT(model_refusal(), HasSubstr("has no weights"));
-  folder.write("pytorch_model.bin", "");
-  EXPECT_THAT(model_refusal(), AllOf(HasSubstr("pickled"), HasSubstr("save_pretrained")));
+  EXPECT_THAT(model_refusal(), AllOf(HasSubstr("has no weights"), HasSubstr("pytorch_model.bin")));
 }
 
 }  // namespace

@@ -87,6 +87,29 @@ TEST_F(Hub, ShardsFollowTheirIndexIntoSubfolders) {
   EXPECT_THAT(refusal({.weights = true}), HasSubstr("lacks 1.safetensors"));
 }
 
+TEST_F(Hub, PickledWeightsAreFetchedOnlyIfThereAreNoSafetensors) {
+  const auto fetched = [&](const Files& files, ModelParts parts) {
+    push(files);
+    settings.offline = false;
+    const Path snapshot = locate(parts);
+    settings.offline = true;
+    EXPECT_EQ(locate(parts), snapshot);
+    return listing(snapshot);
+  };
+  Files files{{"pytorch_model.bin.index.json", R"({"weight_map": {"a": "1.bin"}})"}, {"1.bin", "one"}};
+  EXPECT_THAT(fetched(files, {.weights = true}), ElementsAre("1.bin", "pytorch_model.bin.index.json"));
+  files["pytorch_model.bin"] = "all";
+  EXPECT_THAT(fetched(files, {.weights = true}), ElementsAre("pytorch_model.bin"));
+  files["model.safetensors.index.json"] = R"({"weight_map": {"a": "1.safetensors"}})";
+  files["1.safetensors"] = "one";
+  EXPECT_THAT(fetched(files, {.weights = true}),
+              ElementsAre("1.safetensors", "model.safetensors.index.json"));
+
+  on_hub = bare_404;  // so the cache cannot know that there are no safetensors
+  EXPECT_THAT(fetched({{"adapter_config.json", "{}"}, {"adapter_model.bin", "lora"}}, {.adapter = true}),
+              ElementsAre("adapter_config.json", "adapter_model.bin"));
+}
+
 TEST_F(Hub, ABadIndexIsRefusedBeforeAnyShardIsFetched) {
   const auto refusal_for = [&](std::string_view shard) {
     push({{"model.safetensors.index.json",
@@ -219,13 +242,12 @@ TEST_F(Hub, AMissingModelOrRevisionIsNamed) {
 }
 
 TEST_F(Hub, AModelWithoutAUsablePartSaysWhatToDo) {
-  push({{"config.json", "{}"}, {"pytorch_model.bin.index.json", "{}"}, {"tokenizer.model", "pieces"}});
-  EXPECT_THAT(refusal({.weights = true}), AllOf(HasSubstr("pickled"), HasSubstr("save_pretrained")));
+  push({{"config.json", "{}"}, {"tokenizer.model", "pieces"}});
   EXPECT_THAT(refusal({.tokenizer = true}), AllOf(HasSubstr("no tokenizer.json"), HasSubstr("--tokenizer")));
   EXPECT_THAT(refusal({.adapter = true}), HasSubstr("not a PEFT adapter"));
-  push({{"adapter_config.json", "{}"}, {"adapter_model.bin", "pickle"}});
+  push({{"adapter_config.json", "{}"}, {"adapter.gguf", ""}});
   EXPECT_THAT(refusal({.config = true}), HasSubstr("--adapter"));
-  EXPECT_THAT(refusal({.adapter = true}), HasSubstr("pickled"));
+  EXPECT_THAT(refusal({.adapter = true}), HasSubstr("has no adapter_model.safetensors or adapter_model.bin"));
   EXPECT_THAT(refusal({.weights = true}), HasSubstr("has no model.safetensors"));
 }
 

@@ -1,0 +1,44 @@
+#include <nlohmann/json.hpp>
+
+#include "base/units.h"
+#include "base/words.h"
+#include "cli/reports.h"
+#include "train/commands.h"
+
+namespace hone::cli {
+
+int run_models(const Request& request) {
+  const std::vector<std::string> modes{"lora", "qlora", "full", "pretrain"};
+  Json json = Json::array();
+  std::string text;
+  for (const ListedModel& model : list_models()) {
+    const CatalogueEntry& entry = *model.entry;
+    const std::string type = entry.config.text("model_type");
+    std::vector<std::string> tags;
+    for (const MadName& mad : entry.mad_names) tags.push_back(mad.tag);
+    json.push_back({{"name", entry.name},
+                    {"model_type", type},
+                    {"parameters", model.parameters},
+                    {"modes", modes},
+                    {"hub_id", entry.hub_id},
+                    {"shape",
+                     {{"layers", model.layers},
+                      {"width", model.width},
+                      {"vocabulary", model.vocabulary},
+                      {"max_positions", model.max_positions}}},
+                    {"mad_tags", tags},
+                    {"mad_modes", entry.mad_modes},
+                    {"config", entry.config.json()}});
+    text +=
+        fmt::format("{}: {}, {} parameters, {} layers of width {}\n  on the Hub: {}\n", entry.name, type,
+                    format_count(model.parameters), model.layers, format_count(model.width), entry.hub_id);
+    if (!tags.empty()) text += fmt::format("  in MAD: {}, for {}\n", list_of(tags), list_of(entry.mad_modes));
+  }
+  report(request, json,
+         fmt::format("{}\nEach takes --mode {}.\nA name or a tag is a --model for plan, bench and --mode "
+                     "pretrain. For weights, give the Hub id.",
+                     text, list_of(modes, "or")));
+  return 0;
+}
+
+}  // namespace hone::cli
