@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Times `hone bench` and a PyTorch peer on one device, one after the other, and prints a Markdown table.
 
-Both work in bf16 on a GPU and in fp32 on a CPU; --fp8 times hone in FP8 too.
- hone's memory is its planned arena, and the peer's is the
-peak of its tensors. The exit status is 1 if any measurement failed; the others are still reported.
+Both work in bf16 on a GPU and in fp32 on a CPU; --fp8 times hone in FP8 too. hone's memory is its planned
+arena, and the peer's is the peak of its tensors. The exit status is 1 if any measurement failed; the others
+are still reported.
 """
 
 import argparse
@@ -25,11 +25,8 @@ Results = dict[str, dict[str, Result]]  # by workload, then by "hone", "fp8", "p
 
 HERE = Path(__file__).resolve().parent
 GPU_WORKLOADS = ["neo-demo", "llama1b-lora", "gpt2-pretrain", "llama1b-full", "llama8b-lora", "llama8b-full"]
-FP8_WORKLOADS = [
-    "llama1b-full",
-    "llama8b-lora",
-    "llama8b-full",
-]  # the others are bound by launches or the head
+# The others are bound by launches or the head.
+FP8_WORKLOADS = ["llama1b-full", "llama8b-lora", "llama8b-full"]
 CPU_WORKLOADS = ["smol-cpu"]
 DRIVER_NODES = {"cuda": Path("/dev/nvidiactl"), "hip": Path("/dev/kfd")}
 VISIBLE_DEVICES = {"cuda": "CUDA_VISIBLE_DEVICES", "hip": "HIP_VISIBLE_DEVICES"}
@@ -154,7 +151,7 @@ def table(results: Results, ours: list[str], peers: list[str]) -> str:
 def parse_arguments(names: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "workloads", nargs="*", help=f"of {', '.join(names)}; by default, those for the device"
+        "workloads", nargs="*", help=f"of {', '.join(names)}; by default, the dense ones for the device"
     )
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda[:N] or hip[:N]")
     parser.add_argument("--hone", default=DEFAULT_HONE)

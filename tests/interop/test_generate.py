@@ -13,7 +13,7 @@ NEW_TOKENS = 24  # more than any tiny model's window
 @pytest.fixture
 def endless_model(family, tiny_model):
     """It has room for long prompts, no token that ends an answer, and its own head, or it repeats itself."""
-    limit = "n_positions" if family == "gpt2" else "max_position_embeddings"
+    limit = {"gpt2": "n_positions", "mpt": "max_seq_len"}.get(family, "max_position_embeddings")
     model = tiny_model(family, eos_token_id=None, tie_word_embeddings=False, **{limit: 400})
     (model / "tokenizer_config.json").unlink()
     return model
