@@ -3,6 +3,6 @@
 
 namespace hone {
 
-enum class ActivationKind : int { silu, gelu_tanh, gelu_erf, relu, clamp };
+enum class ActivationKind : int { silu, gelu_tanh, gelu_erf, relu, clamp, quick_gelu, tanh };
 
 }  // namespace hone

@@ -9,6 +9,7 @@
 #include "graph/ops/activation.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/collective.h"
+#include "graph/ops/convolution.h"
 #include "graph/ops/dequantize.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/fp8.h"
@@ -22,18 +23,20 @@
 #include "graph/ops/optimizer.h"
 #include "graph/ops/rope.h"
 #include "graph/ops/routing.h"
+#include "graph/ops/runs.h"
 #include "graph/ops/transfer.h"
 
 namespace hone {
 
 // A back end that lacks one of these does not compile.
-using Op =
-    std::variant<Accumulate, Activation, ActivationBackward, Add, Attention, AttentionBackward, Await,
-                 AwaitCollective, ClampedSwiglu, ClampedSwigluBackward, Collective, ColumnSum, Combine, Copy,
-                 CrossEntropy, CrossEntropyBackward, Dequantize, Dropout, Fill, FillNormal, Gather,
-                 GroupedMatmul, GroupedOuterProduct, LowRankBackward, Matmul, Norm, NormBackward,
-                 OptimizerStep, Quantize, Rope, Route, RouteBackward, Scatter, SplitLatent,
-                 SplitLatentBackward, Spread, SumSquares, Transfer, Transpose, UpdatedMatmul>;
+using Op = std::variant<Accumulate, Activation, ActivationBackward, Add, Attention, AttentionBackward, Await,
+                        AwaitCollective, ClampedSwiglu, ClampedSwigluBackward, Collective, ColumnSum, Combine,
+                        Convolution, ConvolutionWeightBackward, Copy, CrossEntropy, CrossEntropyBackward,
+                        Dequantize, Dropout, Fill, FillNormal, Gather, GroupedMatmul, GroupedOuterProduct,
+                        GroupNorm, GroupNormBackward, LowRankBackward, Matmul, Modulate, Norm, NormBackward,
+                        OptimizerStep, Patches, Quantize, Rope, Route, RouteBackward, RunSums, Scatter,
+                        Softmax, SortTaps, SplitLatent, SplitLatentBackward, Spread, SumSquares, Transfer,
+                        Transpose, UpdatedMatmul, Upsample>;
 
 std::string_view name_of(const Op& op);
 

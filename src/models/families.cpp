@@ -30,8 +30,9 @@ ActivationKind read_activation(const Fields& config, std::string_view key, const
   if (name == "gelu_new" || name == "gelu_pytorch_tanh" || name == "gelu_fast")
     return ActivationKind::gelu_tanh;
   if (name == "gelu") return ActivationKind::gelu_erf;
+  if (name == "quick_gelu") return ActivationKind::quick_gelu;
   if (name == "relu") return ActivationKind::relu;
-  config.reject(key, "only silu, relu, gelu and gelu's tanh forms are implemented");
+  config.reject(key, "only silu, relu, gelu, quick_gelu and gelu's tanh forms are implemented");
 }
 
 int read_heads(const Fields& config, std::string_view key, int64_t whole, std::optional<int64_t> fallback) {

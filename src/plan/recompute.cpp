@@ -18,6 +18,7 @@ Recompute level_that_drops(const Op& op, int buffer) {
   if (const auto* product = std::get_if<Matmul>(&op)) return level_of_product(*product, product->depth());
   if (const auto* product = std::get_if<GroupedMatmul>(&op))
     return level_of_product(*product, product->a.cols);
+  if (std::holds_alternative<Convolution>(op)) return Recompute::products;
   if (std::holds_alternative<Route>(op)) return Recompute::never;
   return std::holds_alternative<Attention>(op) ? Recompute::block : Recompute::cheap_ops;
 }

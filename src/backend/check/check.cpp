@@ -112,15 +112,11 @@ struct Group {
   void (*add)(Checks&);
 };
 
-constexpr Group groups[] = {{"products", add_matmul_checks},
-                            {"attention", add_attention_checks},
-                            {"layers", add_layer_checks},
-                            {"updates", add_update_checks},
-                            {"storage", add_storage_checks},
-                            {"LoRA", add_low_rank_checks},
-                            {"FP8", add_fp8_checks},
-                            {"routing", add_routing_checks},
-                            {"experts' products", add_grouped_checks}};
+constexpr Group groups[] = {{"products", add_matmul_checks},  {"attention", add_attention_checks},
+                            {"layers", add_layer_checks},     {"updates", add_update_checks},
+                            {"storage", add_storage_checks},  {"LoRA", add_low_rank_checks},
+                            {"FP8", add_fp8_checks},          {"routing", add_routing_checks},
+                            {"pictures", add_picture_checks}, {"experts' products", add_grouped_checks}};
 
 // How the names of the quick checks start.
 constexpr std::string_view quick_names[] = {"linear layer with a bias",
@@ -153,6 +149,12 @@ constexpr std::string_view quick_names[] = {"linear layer with a bias",
                                             "slots weighted on the way back, 37 wide",
                                             "slots weighted on the way back, 2120 wide",
                                             "MXFP4 weights, 3x96",
+                                            "convolution from 3 to 5",
+                                            "convolution from 8 to 16",
+                                            "group norm and SiLU, ",
+                                            "modulation, ",
+                                            "upsampling, ",
+                                            "softmax of rows",
                                             "rope of neighbours, 16 still and 32",
                                             "embedding, 21 wide",
                                             "embedding, 520 wide",

@@ -34,8 +34,12 @@ void add_norm_checks(Checks& checks, int64_t rows, int64_t cols) {
 
 void add_activation_checks(Checks& checks, int64_t rows, int64_t cols) {
   using enum ActivationKind;
-  for (const auto& [kind, name] :
-       {std::pair{silu, "silu"}, {gelu_tanh, "tanh gelu"}, {gelu_erf, "gelu"}, {relu, "relu"}}) {
+  for (const auto& [kind, name] : {std::pair{silu, "silu"},
+                                   {gelu_tanh, "tanh gelu"},
+                                   {gelu_erf, "gelu"},
+                                   {relu, "relu"},
+                                   {quick_gelu, "quick gelu"},
+                                   {tanh, "tanh"}}) {
     checks.add(fmt::format("{}, {}x{}", name, rows, cols),
                [=, f = kind](Case& c) { c.backward_from(activate(f, c.activation(rows, cols, 3))); });
     checks.add(fmt::format("gated {}, {}x{}", name, rows, cols), [=, f = kind](Case& c) {

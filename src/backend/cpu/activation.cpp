@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace hone::cpu::HWY_NAMESPACE {
 namespace {
 
-// Every activation but the clamp is x times a gate that rises from 0 to 1.
+// Every activation but the clamp and tanh is x times a gate that rises from 0 to 1.
 struct Gate {
   Floats value, slope;
 };
@@ -48,7 +48,9 @@ HWY_INLINE Gate gate_of(ActivationKind kind, Floats x) {
                       hn::MulAdd(x * x, splat(3 * cubic), splat(linear)));
     }
     case ActivationKind::gelu_erf: return normal(x);
+    case ActivationKind::quick_gelu: return logistic(x * splat(1.702F), splat(1.702F));
     case ActivationKind::clamp:
+    case ActivationKind::tanh:
     case ActivationKind::relu: break;
   }
   return {hn::IfThenElseZero(x > zeros(), splat(1)), zeros()};
@@ -73,7 +75,18 @@ HWY_INLINE Point gated(Floats x, const Gate& gate) {
   return {x * gate.value, hn::MulAdd(x, gate.slope, gate.value)};
 }
 
+// Near 0, the logistic form would cancel.
+HWY_INLINE Point hyperbolic(Floats x) {
+  const Floats square = x * x;
+  const Floats series =
+      x * hn::MulAdd(square, hn::MulAdd(square, splat(2.0F / 15), splat(-1.0F / 3)), splat(1));
+  const Gate gate = logistic(x + x, splat(4));
+  return {hn::IfThenElse(square < splat(0.01F), series, hn::MulAdd(gate.value, splat(2), splat(-1))),
+          gate.slope};
+}
+
 HWY_INLINE Point activated(ActivationKind kind, Floats x, float limit) {
+  if (kind == ActivationKind::tanh) return hyperbolic(x);
   return kind == ActivationKind::clamp ? within(x, splat(limit)) : gated(x, gate_of(kind, x));
 }
 

@@ -16,6 +16,7 @@
 #include "base/system.h"
 #include "base/threads.h"
 #include "base/units.h"
+#include "graph/ops/convolution_parts.h"
 #include "ranks/team.h"
 
 namespace hone {
@@ -111,6 +112,8 @@ class Cpu : public Device {
 
   Step step(const UpdatedMatmul& op) { return in_turn(op.parts()); }
   Step step(const LowRankBackward& op) { return in_turn(op.parts()); }
+  Step step(const Convolution& op) { return in_turn(parts_of(op)); }
+  Step step(const ConvolutionWeightBackward& op) { return in_turn(parts_of(op)); }
   static Step step(const Quantize& /*op*/) { return nullptr; }
   static Step step(const Transpose& /*op*/) { return nullptr; }
 
@@ -134,7 +137,8 @@ class Cpu : public Device {
     return [op] { cpu::run(op); };
   }
 
-  Step in_turn(const std::vector<Matmul>& parts) {
+  template <typename Part>
+  Step in_turn(const std::vector<Part>& parts) {
     return [all = std::shared_ptr(prepare({parts.begin(), parts.end()}))] { all->run(); };
   }
 

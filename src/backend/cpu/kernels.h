@@ -27,17 +27,25 @@ void run(const FillNormal& op);
 void run(const Gather& op);
 void run(const GroupedMatmul& op);
 void run(const GroupedOuterProduct& op);
+void run(const GroupNorm& op);
+void run(const GroupNormBackward& op);
+void run(const Modulate& op);
 void run(const Norm& op);
 void run(const NormBackward& op);
 void run(const OptimizerStep& op);
+void run(const Patches& op);
 void run(const Rope& op);
 void run(const Route& op);
 void run(const RouteBackward& op);
+void run(const RunSums& op);
 void run(const Scatter& op);
+void run(const Softmax& op);
+void run(const SortTaps& op);
 void run(const SplitLatent& op);
 void run(const SplitLatentBackward& op);
 void run(const Spread& op);
 void run(const SumSquares& op);
 void run(const Transfer& op);
+void run(const Upsample& op);
 
 }  // namespace hone::cpu

@@ -9,32 +9,6 @@
 namespace hone::gpu {
 namespace {
 
-// One launch for the whole pieces of each row, and another for the columns that are left, if any are.
-template <typename Parameters>
-std::vector<Launch> over(const std::string& name, Pieces pieces, int64_t rows, int64_t cols,
-                         const Target& target, Parameters parameters) {
-  std::vector<Launch> result;
-  int64_t first = 0;
-  for (const Pieces& kind : {pieces, Pieces{pieces.dtype, false}}) {
-    const int64_t count = (cols - first) / kind.elements();
-    if (count == 0) continue;
-    parameters.extent = {rows, first, count};
-    // Blocks that come and go balance the load best. Past this many, each thread takes several pieces.
-    const int64_t blocks =
-        std::min(ceil_div(rows * count, row_threads), int64_t{128} * target.multiprocessors);
-    result.push_back(launch_of(kind.kernel(name), {blocks}, row_threads, 0, parameters));
-    first += count * kind.elements();
-  }
-  return result;
-}
-
-// Over the shape of the first of `tensors`, which are those that the kernel moves in pieces.
-template <typename Parameters>
-std::vector<Launch> over(const std::string& name, std::initializer_list<Tensor> tensors, const Target& target,
-                         const Parameters& parameters) {
-  return over(name, Pieces::of(tensors), tensors.begin()->rows, tensors.begin()->cols, target, parameters);
-}
-
 Tensor as_one_row(Tensor dense) {
   expect(dense.is_dense(), "a dense tensor");
   dense.cols = dense.stride = dense.size();

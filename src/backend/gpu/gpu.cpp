@@ -21,6 +21,7 @@
 #include "base/system.h"
 #include "base/threads.h"
 #include "base/units.h"
+#include "graph/ops/convolution_parts.h"
 #include "ranks/team.h"
 
 namespace hone {
@@ -159,10 +160,7 @@ class GpuDevice final : public Device {
   }
 
   std::unique_ptr<Executable> prepare(std::vector<Op> ops) override {
-    std::vector<Work> work;
-    work.reserve(ops.size());
-    for (const Op& op : ops)
-      work.push_back(std::visit([this](const auto& kind) { return work_of(kind); }, op));
+    std::vector<Work> work = work_of_each(ops);
     if (products_) products_->save_choices();
     // Programs with transfers or collectives are large, so a graph would gain little; and the host takes part
     // in transfers from disk.
@@ -203,9 +201,19 @@ class GpuDevice final : public Device {
   }
 
  private:
+  std::vector<Work> work_of_each(const std::vector<Op>& ops) {
+    std::vector<Work> work;
+    work.reserve(ops.size());
+    for (const Op& op : ops)
+      work.push_back(std::visit([this](const auto& kind) { return work_of(kind); }, op));
+    return work;
+  }
+
   Work work_of(const Matmul& op) { return products_ ? products_->prepare(op) : usual_work_of(op); }
   Work work_of(const UpdatedMatmul& op) { return joined_work_of(op); }
   Work work_of(const LowRankBackward& op) { return joined_work_of(op); }
+  Work work_of(const Convolution& op) { return in_turn(work_of_each(parts_of(op))); }
+  Work work_of(const ConvolutionWeightBackward& op) { return in_turn(work_of_each(parts_of(op))); }
   Work work_of(const Transfer& op) { return transfers_.work_of(op); }
   Work work_of(const Await& op) { return transfers_.work_of(op); }
   Work work_of(const Collective& op) { return collectives_.work_of(op); }

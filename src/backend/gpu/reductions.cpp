@@ -22,15 +22,6 @@ int64_t column_blocks(const Tensor& x) {
   return ceil_div(x.cols, columns_pieces * Pieces::of({x}, x.cols).elements());
 }
 
-// Each row of `out` gets the sum of an equal run of the rows of x.
-Launch sum_columns(const Tensor& out, const Tensor& x, bool accumulate) {
-  const Pieces pieces = Pieces::of({x}, x.cols);
-  return launch_of(pieces.kernel("column_sum"), {column_blocks(x), out.rows}, row_threads,
-                   row_threads * pieces.elements() * float_bytes,
-                   ColumnSumParameters{view_of(x), typed_view_of(out), x.rows, x.cols,
-                                       ceil_div(x.rows, out.rows), accumulate});
-}
-
 struct NormTeams {
   NormShape shape;
   int threads;     // in a block
@@ -54,6 +45,14 @@ NormTeams teams_for(const Tensor& x, int64_t width, Pieces pieces, const Target&
 }
 
 }  // namespace
+
+Launch sum_columns(const Tensor& out, const Tensor& x, bool accumulate) {
+  const Pieces pieces = Pieces::of({x}, x.cols);
+  return launch_of(pieces.kernel("column_sum"), {column_blocks(x), out.rows}, row_threads,
+                   row_threads * pieces.elements() * float_bytes,
+                   ColumnSumParameters{view_of(x), typed_view_of(out), x.rows, x.cols,
+                                       ceil_div(x.rows, out.rows), accumulate});
+}
 
 std::vector<Launch> launches(const ColumnSum& op, const Target& target) {
   constexpr int64_t least_part_rows = 256;

@@ -1,6 +1,7 @@
 // The launches of every op that is bound by memory: all but products and attention.
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "backend/gpu/kernels/row_parameters.h"
@@ -29,6 +30,16 @@ std::vector<Launch> launches(const Rope& op, const Target& target);
 std::vector<Launch> launches(const Scatter& op, const Target& target);
 std::vector<Launch> launches(const SplitLatent& op, const Target& target);
 std::vector<Launch> launches(const SplitLatentBackward& op, const Target& target);
+
+// pictures.cpp
+std::vector<Launch> launches(const GroupNorm& op, const Target& target);
+std::vector<Launch> launches(const GroupNormBackward& op, const Target& target);
+std::vector<Launch> launches(const Modulate& op, const Target& target);
+std::vector<Launch> launches(const Patches& op, const Target& target);
+std::vector<Launch> launches(const RunSums& op, const Target& target);
+std::vector<Launch> launches(const Softmax& op, const Target& target);
+std::vector<Launch> launches(const SortTaps& op, const Target& target);
+std::vector<Launch> launches(const Upsample& op, const Target& target);
 
 // routing.cpp
 std::vector<Launch> launches(const Route& op, const Target& target);
@@ -65,5 +76,34 @@ struct Pieces {
 };
 
 inline TypedView typed_view_of(const Tensor& tensor) { return {view_of(tensor), tensor.dtype == DType::f32}; }
+
+// One launch for the whole pieces of each row, and another for the columns that are left, if any are.
+template <typename Parameters>
+std::vector<Launch> over(const std::string& name, Pieces pieces, int64_t rows, int64_t cols,
+                         const Target& target, Parameters parameters) {
+  std::vector<Launch> result;
+  int64_t first = 0;
+  for (const Pieces& kind : {pieces, Pieces{pieces.dtype, false}}) {
+    const int64_t count = (cols - first) / kind.elements();
+    if (count == 0) continue;
+    parameters.extent = {rows, first, count};
+    // Blocks that come and go balance the load best. Past this many, each thread takes several pieces.
+    const int64_t blocks =
+        std::min(ceil_div(rows * count, row_threads), int64_t{128} * target.multiprocessors);
+    result.push_back(launch_of(kind.kernel(name), {blocks}, row_threads, 0, parameters));
+    first += count * kind.elements();
+  }
+  return result;
+}
+
+// Over the shape of the first of `tensors`, which are those that the kernel moves in pieces.
+template <typename Parameters>
+std::vector<Launch> over(const std::string& name, std::initializer_list<Tensor> tensors, const Target& target,
+                         const Parameters& parameters) {
+  return over(name, Pieces::of(tensors), tensors.begin()->rows, tensors.begin()->cols, target, parameters);
+}
+
+// Each row of `out` gets the sum of an equal run of the rows of x.
+Launch sum_columns(const Tensor& out, const Tensor& x, bool accumulate);
 
 }  // namespace hone::gpu

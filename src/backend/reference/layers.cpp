@@ -14,7 +14,7 @@ struct Point {
   double slope;
 };
 
-// Each activation is x times a gate between 0 and 1.
+// Most activations are x times a gate between 0 and 1.
 Point gate_at(ActivationKind kind, double x) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
   switch (kind) {
@@ -28,7 +28,12 @@ Point gate_at(ActivationKind kind, double x) {
     }
     case ActivationKind::gelu_erf:
       return {std::erfc(-x / sqrt2) / 2, std::exp(-x * x / 2) * inv_sqrtpi / sqrt2};
+    case ActivationKind::quick_gelu: {
+      const auto [value, slope] = gate_at(ActivationKind::silu, 1.702 * x);
+      return {value, 1.702 * slope};
+    }
     case ActivationKind::relu:
+    case ActivationKind::tanh:
     case ActivationKind::clamp: break;
   }
   return {x > 0 ? 1.0 : 0.0, 0};
@@ -40,6 +45,7 @@ Point clamped(double x, double limit) {
 
 Point activated(ActivationKind kind, double x, double limit = 0) {
   if (kind == ActivationKind::clamp) return clamped(x, limit);
+  if (kind == ActivationKind::tanh) return {std::tanh(x), 1 - std::pow(std::tanh(x), 2)};
   const auto [gate, slope] = gate_at(kind, x);
   return {x * gate, gate + x * slope};
 }

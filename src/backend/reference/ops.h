@@ -96,6 +96,17 @@ void run(const GroupedOuterProduct& op);
 
 void run(const ClampedSwiglu& op);
 void run(const ClampedSwigluBackward& op);
+void run(const Convolution& op);
+void run(const ConvolutionWeightBackward& op);
+void run(const GroupNorm& op);
+void run(const GroupNormBackward& op);
+void run(const Modulate& op);
+void run(const Patches& op);
+void run(const RunSums& op);
+void run(const Softmax& op);
+void run(const SortTaps& op);
+void run(const Upsample& op);
+
 void run(const Norm& op);
 void run(const NormBackward& op);
 void run(const Rope& op);

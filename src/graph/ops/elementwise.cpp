@@ -34,6 +34,30 @@ void copy_into(const Tensor& out, const Tensor& x) {
   out.graph->add(Copy{x, out});
 }
 
+Tensor converted_to(DType type, const Tensor& x) {
+  if (x.dtype == type) return x;
+  const Tensor out = x.graph->temporary(type, x.rows, x.cols);
+  copy_into(out, x);
+  return out;
+}
+
+Tensor side_by_side(const std::vector<Tensor>& parts) {
+  int64_t cols = 0;
+  for (const Tensor& part : parts) cols += part.cols;
+  const Tensor all = parts.front().graph->temporary(parts.front().dtype, parts.front().rows, cols);
+  int64_t first = 0;
+  for (const Tensor& part : parts) {
+    copy_into(all.col_range(first, part.cols), part);
+    first += part.cols;
+  }
+  return all;
+}
+
+void Copy::backward(Gradients& gradients) const {
+  if (!gradients.wanted(x)) return;
+  if (const Tensor d_out = gradients.of(out)) gradients.pass(x, converted_to(x.dtype, d_out));
+}
+
 void fill(const Tensor& out, float value) { out.graph->add(Fill{out, value}); }
 
 void fill_normal(const Tensor& out, random::Key key, float deviation) {

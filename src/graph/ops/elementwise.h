@@ -26,9 +26,12 @@ struct Copy {
   Tensor x, out;
 
   Operands operands() { return {reads(x), writes(out)}; }
+  void backward(Gradients& gradients) const;
 };
 
 void copy_into(const Tensor& out, const Tensor& x);
+Tensor converted_to(DType type, const Tensor& x);  // x itself, if it has the type
+Tensor side_by_side(const std::vector<Tensor>& parts);
 
 struct Fill {
   static constexpr const char* name = "fill";

@@ -25,4 +25,9 @@ void scatter(const Tensor& table, const Tensor& index, const Tensor& x, Scatter:
   table.graph->add(Scatter{x, index, table, mode});
 }
 
+void Scatter::backward(Gradients& gradients) const {
+  if (!gradients.wanted(x)) return;
+  if (const Tensor d_table = gradients.of(table)) x.graph->add(Gather{d_table, index, gradients.fresh(x)});
+}
+
 }  // namespace hone

@@ -36,6 +36,7 @@ struct Scatter {
 
   Operands operands() { return {reads(x), reads(index), updates(table)}; }
   [[nodiscard]] double bytes() const { return 3 * static_cast<double>(x.bytes()); }
+  void backward(Gradients& gradients) const;  // what an assignment replaces must have had no gradient
 };
 
 void scatter(const Tensor& table, const Tensor& index, const Tensor& x, Scatter::Mode mode);

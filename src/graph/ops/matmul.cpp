@@ -7,15 +7,11 @@
 #include "graph/gradients.h"
 
 namespace hone {
-namespace {
 
-// Room to split a long product with a small result into up to 64 partial results, or for a library's use.
-int64_t workspace_floats(const Tensor& out, int64_t depth) {
+Tensor workspace_of_product(const Tensor& out, int64_t depth) {
   constexpr int64_t most = (32 << 20) / sizeof(float);
-  return std::min(most, std::clamp<int64_t>(depth / 32, 1, 64) * out.size());
+  return out.graph->workspace(std::min(most, std::clamp<int64_t>(depth / 32, 1, 64) * out.size()));
 }
-
-}  // namespace
 
 void matmul_into(const Tensor& out, const Tensor& a, const Tensor& b, MatmulForm form, const Tensor& bias) {
   const auto [m, k] = form.transpose_a ? std::pair(a.cols, a.rows) : std::pair(a.rows, a.cols);
@@ -23,8 +19,7 @@ void matmul_into(const Tensor& out, const Tensor& a, const Tensor& b, MatmulForm
   expect(k == depth && out.rows == m && out.cols == n, "a product of [m, k] and [k, n] to be [m, n]");
   expect(a.dtype == b.dtype && (out.dtype == a.dtype || out.dtype == DType::f32), "factors of one type");
   expect(!bias || (bias.size() == n && bias.dtype == a.dtype), "one bias for each column");
-  Graph& graph = *a.graph;
-  graph.add(Matmul{a, b, bias, out, graph.workspace(workspace_floats(out, k)), form});
+  a.graph->add(Matmul{a, b, bias, out, workspace_of_product(out, k), form});
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b, MatmulForm form, const Tensor& bias) {

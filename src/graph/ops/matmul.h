@@ -49,6 +49,9 @@ Tensor matmul(const Tensor& a, const Tensor& b, MatmulForm form = {}, const Tens
 void matmul_into(const Tensor& out, const Tensor& a, const Tensor& b, MatmulForm form = {},
                  const Tensor& bias = {});
 
+// Room to split a long product with a small result into up to 64 partial results, or for a library's use.
+Tensor workspace_of_product(const Tensor& out, int64_t depth);
+
 // total += the sum of the rows of x. `total` has the type of x, or f32.
 struct ColumnSum {
   static constexpr const char* name = "column_sum";

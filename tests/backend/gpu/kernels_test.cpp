@@ -40,6 +40,7 @@ TEST_P(Kernels, ExpertsProductsMatchTheReference) { expect_to_pass(add_grouped_c
 TEST_P(Kernels, AttentionMatchesTheReference) { expect_to_pass(add_attention_checks); }
 TEST_P(Kernels, LayersMatchTheReference) { expect_to_pass(add_layer_checks); }
 TEST_P(Kernels, RoutingMatchesTheReference) { expect_to_pass(add_routing_checks); }
+TEST_P(Kernels, PicturesMatchTheReference) { expect_to_pass(add_picture_checks); }
 TEST_P(Kernels, UpdatesMatchTheReference) { expect_to_pass(add_update_checks); }
 TEST_P(Kernels, StorageMatchesTheReference) { expect_to_pass(add_storage_checks); }
 TEST_P(Kernels, LorasJoinedProductsMatchTheReference) { expect_to_pass(add_low_rank_checks); }

@@ -2,7 +2,7 @@
 
 namespace hone::gpu::HONE_TARGET {
 
-// Each activation but the clamp is x times a gate between 0 and 1.
+// Each activation but the clamp and tanh is x times a gate between 0 and 1.
 struct Gate {
   float value, slope;
 };
@@ -41,11 +41,22 @@ HONE_DEVICE Point gated(float x, Gate gate) { return {x * gate.value, gate.value
 HONE_DEVICE Point at_most(float x, float limit) { return x > limit ? Point{limit, 0} : Point{x, 1}; }
 HONE_DEVICE Point within(float x, float limit) { return x < -limit ? Point{-limit, 0} : at_most(x, limit); }
 
+// Near 0, the sigmoid's form would cancel.
+HONE_DEVICE Point hyperbolic(float x) {
+  const Gate gate = sigmoid(2 * x, 4);
+  const float square = x * x;
+  return {square < 0.01F ? x * (1 + square * (square * (2.0F / 15) - 1.0F / 3)) : 2 * gate.value - 1,
+          gate.slope};
+}
+
 // Calls use(function), so that the choice is made once for a whole piece.
 template <typename Use>
 HONE_DEVICE void with_function(ActivationKind kind, float limit, Use use) {
   switch (kind) {
     case ActivationKind::silu: return use([](float x) { return gated(x, sigmoid(x, 1)); });
+    case ActivationKind::quick_gelu:
+      return use([](float x) { return gated(x, sigmoid(1.702F * x, 1.702F)); });
+    case ActivationKind::tanh: return use([](float x) { return hyperbolic(x); });
     case ActivationKind::gelu_tanh: return use([](float x) { return gated(x, tanh_gelu_gate(x)); });
     case ActivationKind::gelu_erf: return use([](float x) { return gated(x, gelu_gate(x)); });
     case ActivationKind::relu: return use([](float x) { return gated(x, {x > 0 ? 1.0F : 0.0F, 0}); });
