@@ -15,6 +15,7 @@
 
 #include "base/dtype.h"
 #include "base/file.h"
+#include "base/model_files.h"
 #include "base/ranks.h"
 
 namespace hone {
@@ -37,8 +38,8 @@ class TensorFiles {
  public:
   static TensorFiles open(const Path& file);
 
-  // Opens the first of `weight_sources` that the folder has: one file, or an index and its shards.
-  static TensorFiles open_model(const Path& folder);
+  // Opens the first of the `sources` that the folder has: one file, or an index and its shards.
+  static TensorFiles open_model(const Path& folder, std::span<const char* const> sources = weight_sources);
 
   // Null if there is no such tensor.
   [[nodiscard]] const StoredTensor* find(std::string_view name) const;
@@ -86,6 +87,7 @@ constexpr int64_t usual_shard_bytes = 5'000'000'000;
 // safetensors. Several writers take the shards in turn, and the first
 // returns last.
 void write_model(const Path& folder, std::vector<TensorToWrite> tensors,
-                 int64_t shard_bytes = usual_shard_bytes, const Writers& writers = {});
+                 int64_t shard_bytes = usual_shard_bytes, const Writers& writers = {},
+                 const std::string& stem = "model");
 
 }  // namespace hone

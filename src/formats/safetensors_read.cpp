@@ -242,13 +242,12 @@ TensorFiles TensorFiles::open(const Path& file) {
   return files;
 }
 
-TensorFiles TensorFiles::open_model(const Path& folder) {
-  for (const char* name : weight_sources) {
+TensorFiles TensorFiles::open_model(const Path& folder, std::span<const char* const> sources) {
+  for (const char* name : sources) {
     const Path file = folder / name;
     if (is_present(file)) return is_weight_index(name) ? TensorFiles(file, read_shards(file)) : open(file);
   }
-  refuse("{}: has no weights: expected {}", folder.string(),
-         list_of({weight_sources.begin(), weight_sources.end()}, "or"));
+  refuse("{}: has no weights: expected {}", folder.string(), list_of({sources.begin(), sources.end()}, "or"));
 }
 
 const StoredTensor* TensorFiles::find(std::string_view name) const {

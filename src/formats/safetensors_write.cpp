@@ -97,17 +97,17 @@ std::vector<Shard> split(std::vector<TensorToWrite> tensors, int64_t shard_bytes
   return shards;
 }
 
-std::string shard_name(size_t index, size_t count) {
-  return count == 1 ? weights_file : fmt::format("model-{:05}-of-{:05}.safetensors", index + 1, count);
+std::string shard_name(const std::string& stem, size_t index, size_t count) {
+  return stem + (count == 1 ? "" : fmt::format("-{:05}-of-{:05}", index + 1, count)) + ".safetensors";
 }
 
-std::string index_of(const std::vector<Shard>& shards) {
+std::string index_of(const std::string& stem, const std::vector<Shard>& shards) {
   nlohmann::json index;
   int64_t elements = 0;
   int64_t bytes = 0;
   for (size_t i = 0; i < shards.size(); ++i) {
     for (const TensorToWrite& tensor : shards[i]) {
-      index["weight_map"][tensor.name] = shard_name(i, shards.size());
+      index["weight_map"][tensor.name] = shard_name(stem, i, shards.size());
       elements += elements_of(tensor);
       bytes += bytes_of(tensor);
     }
@@ -116,11 +116,12 @@ std::string index_of(const std::vector<Shard>& shards) {
   return index.dump(2, ' ', true) + '\n';
 }
 
-void remove_other_weights(const Path& folder, const std::set<std::string>& kept) {
+void remove_other_weights(const Path& folder, const std::string& stem, const std::set<std::string>& kept) {
   try {
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {
       const std::string name = entry.path().filename().string();
-      if (is_weight_file(name) && name.starts_with("model") && !kept.contains(name))
+      if (name.starts_with(stem) && is_weight_file("model" + name.substr(stem.size())) &&
+          !kept.contains(name))
         std::filesystem::remove(entry.path());
     }
   } catch (const std::filesystem::filesystem_error& error) {
@@ -142,7 +143,7 @@ void write_safetensors(const Path& file, std::vector<TensorToWrite> tensors, con
 }
 
 void write_model(const Path& folder, std::vector<TensorToWrite> tensors, int64_t shard_bytes,
-                 const Writers& writers) {
+                 const Writers& writers, const std::string& stem) {
   expect_distinct_names(tensors);
   make_folder(folder);
   const std::vector<Shard> shards = split(std::move(tensors), shard_bytes);
@@ -151,7 +152,7 @@ void write_model(const Path& folder, std::vector<TensorToWrite> tensors, int64_t
   std::set<std::string> names;
   std::deque<StagedFile> files;
   for (size_t i = 0; i < shards.size(); ++i) {
-    const std::string name = shard_name(i, shards.size());
+    const std::string name = shard_name(stem, i, shards.size());
     if (static_cast<int>(i) % writers.ranks.count == writers.ranks.own)
       files.emplace_back(folder / name, shards[i]);
     names.insert(name);
@@ -161,10 +162,11 @@ void write_model(const Path& folder, std::vector<TensorToWrite> tensors, int64_t
   writers.meet();
   if (!writers.ranks.leads()) return;
   if (shards.size() > 1) {
-    write_file(folder / weight_index_file, index_of(shards));
-    names.insert(weight_index_file);
+    const std::string index = stem + ".safetensors.index.json";
+    write_file(folder / index, index_of(stem, shards));
+    names.insert(index);
   }
-  remove_other_weights(folder, names);
+  remove_other_weights(folder, stem, names);
 }
 
 }  // namespace hone

@@ -28,6 +28,25 @@ bool is_finite(std::span<const std::byte> values, DType type) {
   return is_so;
 }
 
+template <typename TypeOf>
+std::vector<SavedWeight> tensors_of(const Network& network, bool adapters, std::string_view prefix,
+                                    const TypeOf& type_of) {
+  const Parameters& parameters = network.parameters;
+  std::map<std::string, StatePart> kept;
+  for (const StatePart& part : parameters.state()) {
+    if (part.role == "weights") kept[part.parameter] = part;
+  }
+  std::vector<SavedWeight> tensors;
+  for (const Weight& weight : parameters.weights()) {
+    if (weight.is_adapter != adapters) continue;
+    for (const Parameter& parameter : weight.parameters) {
+      tensors.push_back(
+          {std::string(prefix) + parameter.name, type_of(weight, parameter), kept.at(parameter.name)});
+    }
+  }
+  return tensors;
+}
+
 }  // namespace
 
 int64_t SavedTensor::bytes() const {
@@ -117,6 +136,28 @@ std::string advice_on_room(const std::exception& error, std::string_view what, i
                      format_count(bytes), format_bytes(free_bytes_in(folder)));
 }
 
+void Contents::add_adapter(const Network& network, std::string_view file, std::string_view key_prefix,
+                           std::optional<DType> type) {
+  is_adapter = true;
+  place = file;
+  weights = tensors_of(network, true, key_prefix, [&](auto&, auto&) { return type.value_or(DType::f32); });
+  if (network.form.quantization) metadata[base_quantization_key] = network.form.quantization.type;
+}
+
+void Contents::add_model(const Network& network, const Path& start, const FileTypes& types,
+                         std::optional<DType> type) {
+  place = start;
+  weights = tensors_of(network, false, "", [&](const Weight& weight, const Parameter& parameter) {
+    return type.value_or(types.empty() ? network.parameters.type_of(weight) : types.at(parameter.name));
+  });
+}
+
+TensorFiles Contents::open_weights(const Path& folder) const {
+  if (is_adapter) return TensorFiles::open(folder / place);
+  const std::string file = place.filename().string() + ".safetensors", index = file + ".index.json";
+  return TensorFiles::open_model((folder / place).parent_path(), std::array{file.c_str(), index.c_str()});
+}
+
 int64_t Contents::bytes() const {
   constexpr int64_t beside_a_tensor = 1024, beside_a_file = 8192;
   int64_t total = companions != nullptr ? companions->bytes() + 8 * beside_a_file : 0;
@@ -128,9 +169,11 @@ int64_t Contents::bytes() const {
 
 void Contents::write(const Path& folder, const std::vector<SavedTensor>& tensors,
                      const Writers& writers) const {
-  if (!is_adapter) write_model(folder, to_write(tensors), usual_shard_bytes, writers);
+  if (!is_adapter)
+    write_model((folder / place).parent_path(), to_write(tensors), usual_shard_bytes, writers,
+                place.filename());
   if (!writers.ranks.leads()) return;
-  if (is_adapter) write_safetensors(folder / adapter_weights_file, to_write(tensors), metadata);
+  if (is_adapter) write_safetensors(folder / place, to_write(tensors), metadata);
   for (const auto& [name, text] : texts) write_file(folder / name, text);
   if (companions != nullptr) companions->write(folder);
 }

@@ -5,7 +5,7 @@
 
 #include "formats/safetensors.h"
 #include "train/companion_files.h"
-#include "train/parameters.h"
+#include "train/network.h"
 
 namespace hone {
 
@@ -37,6 +37,9 @@ std::vector<TensorToWrite> to_write(const std::vector<SavedTensor>& tensors);
 std::string advice_on_room(const std::exception& error, std::string_view what, int64_t bytes,
                            const Path& folder);
 
+// The type in which each parameter of the base model came.
+using FileTypes = std::map<std::string, DType>;
+
 // A trained parameter in a result.
 struct SavedWeight {
   std::string name;
@@ -47,9 +50,18 @@ struct SavedWeight {
 struct Contents {
   std::vector<SavedWeight> weights;
   bool is_adapter = false;
-  Metadata metadata;                         // of an adapter
+  Path place;         // of the weights in the folder: an adapter's file, or how the names of a model's start
+  Metadata metadata;  // of an adapter
   std::map<std::string, std::string> texts;  // by file name
   const CompanionFiles* companions = nullptr;
+
+  // Each sets the weights. Without a `type`, an adapter's are f32, and a model's as they came or are kept.
+  void add_adapter(const Network& network, std::string_view file, std::string_view key_prefix,
+                   std::optional<DType> type);
+  void add_model(const Network& network, const Path& start, const FileTypes& types,
+                 std::optional<DType> type);
+
+  [[nodiscard]] TensorFiles open_weights(const Path& folder) const;
 
   // `tensors` are the weights. The first writer has the last files to write.
   void write(const Path& folder, const std::vector<SavedTensor>& tensors, const Writers& writers) const;

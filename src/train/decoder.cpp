@@ -23,7 +23,7 @@ Decoder::Decoder(Network& network, const Plan& plan)
 std::unique_ptr<Trunk> Decoder::build(int64_t tokens) const {
   auto trunk = std::make_unique<Trunk>(network_.form, tokens, Trunk::Purpose::decoding);
   Graph& graph = trunk->graph;
-  const Head head = network_.form.model.head(trunk->root(), trunk->hidden);
+  const Head head = network_.form.language().head(trunk->root(), trunk->hidden);
   const Tensor last = graph.state(last_state, DType::i32, 1, 1);
   head.project(graph.state(logits_state, DType::f32, 1, head.padded_entries()), last);
   apply_savings(graph, savings_, network_.engine.layout());
@@ -60,7 +60,7 @@ std::vector<float> Decoder::read(std::span<const Token> tokens) {
     run(pass, tokens.first(count));
     tokens = tokens.subspan(count);
   }
-  std::vector<float> logits(network_.form.model.vocabulary);
+  std::vector<float> logits(network_.form.language().vocabulary);
   network_.engine.read_bytes(logits_state, std::as_writable_bytes(std::span(logits)));
   if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) {
     fail("the model's output is not finite\n  Do its weights hold NaN or infinity?");

@@ -11,13 +11,15 @@ namespace {
 
 // They are adapted wherever any layer is.
 NetworkForm with_two_layers(NetworkForm form) {
+  if (!form.is_uniform()) return form;
   if (form.lora) form.lora->targets = short_names(form.lora->targets);
   form.most_layers = std::min<int64_t>(form.most_layers, 2);
   return form;
 }
 
 Plan plan_of(const Job& job, const Candidate& candidate) {
-  return {.tokens = candidate.rows * job.length,
+  return {.unit = job.unit,
+          .tokens = candidate.rows * job.length,
           .chunk = candidate.chunk,
           .pieces = ceil_div(job.rows, candidate.rows),
           .sharding = job.form.storage.sharding,
@@ -26,7 +28,14 @@ Plan plan_of(const Job& job, const Candidate& candidate) {
           .seconds = candidate.seconds};
 }
 
-// The last block stands for them all.
+std::shared_ptr<Graph> graph_of(const Job& job, Network& network, const Plan& plan) {
+  if (job.sketch) return job.sketch(network, job.settings, plan);
+  const NextToken::Form form = NextToken::form_of(plan, job.settings, job.form.trains());
+  const std::shared_ptr trunk = NextToken::build(network, form, form.most_tokens, plan.savings);
+  return {trunk, &trunk->graph};
+}
+
+// Unless the graph has all the blocks, its last stands for them.
 Estimator::Sketch sketch_of(const Graph& graph, const Hardware& hardware, int layers, int64_t chunks) {
   Estimator::Sketch sketch;
   double saved_here = 0;
@@ -37,6 +46,7 @@ Estimator::Sketch sketch_of(const Graph& graph, const Hardware& hardware, int la
     if (buffer.block == graph.blocks - 1) sketch.saved += layers * bytes;
     sketch.largest_saved = std::max(sketch.largest_saved, bytes);
   }
+  if (graph.blocks == layers) sketch.saved = saved_here;
   const std::vector<int64_t> live = live_bytes(lifetimes_of(graph));
   size_t time = 0;
   for (const Segment& segment : graph.segments) {
@@ -91,9 +101,8 @@ Estimator::Sketches Estimator::sketch(const Candidate& candidate) {
   Sketches sketches;
   for (int level = 0; level <= highest_recompute; ++level) {
     plan.savings = {.recompute = static_cast<double>(level), .slice = candidate.savings.slice};
-    const NextToken::Form form = NextToken::form_of(plan, job_.settings, job_.form.trains());
-    const auto trunk = NextToken::build(small_, form, form.most_tokens, plan.savings);
-    sketches.at(level) = sketch_of(trunk->graph, hardware_, layers_, ceil_div(plan.tokens, plan.chunk));
+    sketches.at(level) =
+        sketch_of(*graph_of(job_, small_, plan), hardware_, layers_, ceil_div(plan.tokens, plan.chunk));
   }
   return sketches;
 }

@@ -1,5 +1,5 @@
 // The bytes and the seconds of a plan, quickly enough to try hundreds of thousands. They are scaled up from
-// sketches: real graphs of two layers, after the real passes.
+// sketches: real graphs, of two layers if all are alike, after the real passes.
 #pragma once
 
 #include <array>

@@ -26,7 +26,8 @@ EvalResult evaluate(const Settings& settings, Device& device, Team& team) {
                 [](Network& network, const Settings& options, const Plan& plan) {
                   const NextToken task(network, NextToken::form_of(plan, options, false));
                 }};
-  if (team.ranks().are_many()) require_agreement(team, marks_of_start(source, true, dataset, nullptr));
+  if (team.ranks().are_many())
+    require_agreement(team, marks_of_start(source, true, mark_of(dataset), nullptr));
   const Plan plan = require_plan(job, limits);
   Network network(plan.sharded(job.form), plan.placement);
   NextToken task(network, NextToken::form_of(plan, settings, false));

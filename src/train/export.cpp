@@ -143,10 +143,10 @@ ExportResult export_model(const Settings& settings, const ExportSettings& option
   const NetworkForm form = model_form(source, settings, 1, false);
   const MergedModel model = merge(source, form, options.save_dtype);
   ExportResult result{.tensors = std::ssize(model.tensors),
-                      .is_dequantized = form.quantization || form.model.quantization,
-                      .is_untied = form.model.tied && !read_model(model.config).tied};
+                      .is_dequantized = form.quantization || form.language().quantization,
+                      .is_untied = form.language().tied && !read_model(model.config).tied};
   for (const MergedTensor& tensor : model.tensors) result.parameters += elements_in(tensor);
-  mention_changes(result, form.lora.has_value(), bool(form.model.quantization));
+  mention_changes(result, form.lora.has_value(), bool(form.language().quantization));
   if (options.format == ExportFormat::gguf) {
     export_gguf(source, model, options.outtype.value_or(GgufType::f16), options.output);
   } else {

@@ -8,7 +8,7 @@
 
 #include "base/fields.h"
 #include "formats/events.h"
-#include "train/learner.h"
+#include "train/loss.h"
 
 namespace hone {
 

@@ -56,9 +56,9 @@ class Merger {
         declared_(declarations_of(form)),
         model_files_(source.weights()),
         adapter_(source.adapter()),
-        base_(match_model(form.model, declared_.weights, model_files_)) {
+        base_(match_model(form.language(), declared_.weights, model_files_)) {
     if (!adapter_) return;
-    for (const Match& match : match_adapter(form.model, declared_.weights, adapter_->tensors))
+    for (const Match& match : match_adapter(form.language(), declared_.weights, adapter_->tensors))
       adapted_.emplace(match.parameter->name, match);
   }
   Merger(const Merger&) = delete;
@@ -151,7 +151,7 @@ bool changes_a_table(const NetworkForm& form) {
   const auto is_changed = [&](std::string_view module) {
     return form.lora->saves(module) || form.lora->adapts_table(module);
   };
-  return form.lora && (is_changed(form.model.embedding) || is_changed(head_module));
+  return form.lora && (is_changed(form.language().embedding) || is_changed(head_module));
 }
 
 }  // namespace
@@ -172,7 +172,7 @@ MergedModel merge(Source& source, const NetworkForm& form, std::optional<DType> 
   for (const Match& match : merger->base()) add_tensor(match.parameter->name, match);
 
   Json config = config_to_save(source.config(), tensors.front().file_type);
-  if (form.model.tied && changes_a_table(form)) {
+  if (form.language().tied && changes_a_table(form)) {
     const std::string head = fmt::format("{}.weight", head_module);
     if (std::ranges::count(tensors, head, &MergedTensor::name) == 0) add_tensor(head, embedding);
     config["tie_word_embeddings"] = false;

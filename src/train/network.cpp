@@ -17,35 +17,46 @@ constexpr const char* slots_state = "cache slots";
 
 }  // namespace
 
-Trunk::Trunk(const NetworkForm& form, int64_t tokens, Purpose purpose)
-    : context{.graph = graph,
-              .dtype = form.storage.working,
-              .lora = form.lora,
-              .quantization = form.quantization,
-              .in_fp8 = form.in_fp8,
-              .trains_base = form.storage.trained == Storage::Trained::everything,
-              .most_layers = form.most_layers,
-              .longest = form.longest} {
+Context NetworkForm::context_in(Graph& graph) const {
+  return {.graph = graph,
+          .dtype = storage.working,
+          .lora = lora,
+          .quantization = quantization,
+          .in_fp8 = in_fp8,
+          .trains_base = storage.trained == Storage::Trained::everything,
+          .most_layers = most_layers,
+          .longest = longest};
+}
+
+Trunk::Trunk(const NetworkForm& form, int64_t tokens, Purpose purpose) : context(form.context_in(graph)) {
   context.places = graph.state(places_state, DType::i32, tokens, place_width);
   Tensor taught;
   if (purpose == Purpose::training) {
     context.dropout_key = graph.state(dropout_state, DType::i32, 1, 1);
     taught = graph.state(taught_state, DType::i32, tokens, 1);
-    if (form.model.experts.layers > 0) context.tally = ExpertUse::tally_in(graph, form.model.experts, tokens);
+    if (form.language().experts.layers > 0)
+      context.tally = ExpertUse::tally_in(graph, form.language().experts, tokens);
   } else if (purpose == Purpose::decoding) {
     context.cache_slots = graph.state(slots_state, DType::i32, tokens, 1);
   }
-  hidden = form.model.hidden_states(root(), graph.state(tokens_state, DType::i32, tokens, 1), taught);
+  hidden = form.language().hidden_states(root(), graph.state(tokens_state, DType::i32, tokens, 1), taught);
   if (context.tally) seeds = context.tally->finish();
 }
 
 Declarations declarations_of(const NetworkForm& form) {
+  if (const Part* part = form.part()) {
+    Graph graph;
+    Context context = form.context_in(graph);
+    part->trace(Scope(context));
+    context.declared.layers = graph.blocks;
+    return context.declared;
+  }
   Trunk trunk(form, 1, Trunk::Purpose::evaluation);
-  const Head head = form.model.head(trunk.root(), trunk.hidden);
+  const Head head = form.language().head(trunk.root(), trunk.hidden);
   head.project(trunk.graph.temporary(DType::f32, 1, head.padded_entries()),
                trunk.graph.temporary(DType::i32, 1, 1));
   trunk.context.declared.layers = trunk.graph.blocks;
-  trunk.context.declared.token_tables = {form.model.embedding, head_module};
+  trunk.context.declared.token_tables = {form.language().embedding, head_module};
   return trunk.context.declared;
 }
 
@@ -68,12 +79,12 @@ void Network::write_tokens(std::span<const Token> tokens, std::span<const Place>
 
 void Network::write_training_inputs(std::span<const Token> tokens, random::Key dropout_key) {
   engine.write(dropout_state, std::array{dropout_key});
-  const std::string& embedding = form.model.embedding;
+  const std::string& embedding = form.language().embedding;
   const bool trains_embedding =
       form.lora && (form.lora->saves(embedding) || form.lora->adapts_table(embedding));
   if (form.storage.trained != Storage::Trained::everything && !trains_embedding) return;
   std::vector<Token> taught(tokens.begin(), tokens.end());
-  std::ranges::replace(taught, static_cast<Token>(form.model.padding_token), -1);
+  std::ranges::replace(taught, static_cast<Token>(form.language().padding_token), -1);
   engine.write(taught_state, taught);
 }
 

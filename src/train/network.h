@@ -1,18 +1,20 @@
-// A language model: its parameters, and the part of every graph that goes from tokens to
-// hidden states.
+// A model on a device: its parameters, and for a language model the part of every graph that goes from tokens
+// to hidden states.
 #pragma once
 
 #include <span>
+#include <variant>
 
 #include "graph/place.h"
 #include "models/model.h"
+#include "models/part.h"
 #include "text/tokenizer.h"
 #include "train/parameters.h"
 
 namespace hone {
 
 struct NetworkForm {
-  LanguageModel model;
+  std::variant<LanguageModel, Part> model;
   std::optional<Lora> lora;
   Quantization quantization;
   Storage storage;
@@ -20,6 +22,14 @@ struct NetworkForm {
   int64_t longest = 0;  // tokens in a row
   int64_t most_layers = INT64_MAX;
 
+  [[nodiscard]] const LanguageModel& language() const { return std::get<LanguageModel>(model); }
+  [[nodiscard]] const Part* part() const { return std::get_if<Part>(&model); }  // null for a language model
+
+  // Whether it is one chain of like layers on one run of tokens. Then two layers can stand for all in an
+  // estimate, and the tokens can be sliced.
+  [[nodiscard]] bool is_uniform() const { return part() == nullptr; }
+
+  [[nodiscard]] Context context_in(Graph& graph) const;
   [[nodiscard]] bool trains() const { return storage.trained != Storage::Trained::nothing; }
   [[nodiscard]] DType precision() const { return in_fp8 ? DType::e4m3 : storage.working; }
 };

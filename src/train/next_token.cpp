@@ -79,8 +79,8 @@ NextToken::Form NextToken::form_of(const Plan& plan, const Settings& settings, b
 
 NextToken::NextToken(Network& network, Form form)
     : network_(network), sharding_(network.parameters.sharding()), form_(std::move(form)) {
-  if (form_.trains && network.form.model.experts.layers > 0)
-    experts_.emplace(network.engine, network.form.model.experts);
+  if (form_.trains && network.form.language().experts.layers > 0)
+    experts_.emplace(network.engine, network.form.language().experts);
   const auto reserve = [&](bool sums_gradients, int64_t turns) {
     network_.engine.reserve(
         build(network_, form_, form_.most_tokens, form_.savings.back(), sums_gradients)->graph,
@@ -96,14 +96,14 @@ NextToken::NextToken(Network& network, Form form)
 
 void NextToken::add_loss_sum(Graph& graph) const {
   sum_over_ranks(graph.state(loss_state, DType::f32, 1, 1));
-  if (experts_) sum_over_ranks(ExpertUse::totals_in(graph, network_.form.model.experts));
+  if (experts_) sum_over_ranks(ExpertUse::totals_in(graph, network_.form.language().experts));
 }
 
 // The head sees only the tokens that have a target, a chunk at a time, so the logits of a whole batch never
 // exist.
 std::unique_ptr<Trunk> NextToken::build(Network& network, const Form& form, int64_t tokens,
                                         const Savings& savings, bool sums_gradients) {
-  const LanguageModel& model = network.form.model;
+  const LanguageModel& model = network.form.language();
   auto trunk = std::make_unique<Trunk>(network.form, tokens,
                                        form.trains ? Trunk::Purpose::training : Trunk::Purpose::evaluation);
   Graph& graph = trunk->graph;

@@ -8,18 +8,10 @@
 
 #include "train/dealing.h"
 #include "train/expert_use.h"
+#include "train/loss.h"
 #include "train/plan.h"
 
 namespace hone {
-
-struct Loss {
-  double sum = 0;
-  int64_t targets = 0;
-  int64_t tokens = 0;
-  std::optional<ExpertReport> experts;  // in training; its balance loss is in the sum
-
-  [[nodiscard]] double mean() const { return sum / static_cast<double>(targets); }
-};
 
 // The size of program that a batch of `tokens` runs in. Less than an eighth of it is filler, or else 31
 // tokens.
@@ -27,7 +19,7 @@ int64_t bucket_of(int64_t tokens);
 
 class NextToken {
  public:
-  static constexpr const char* loss_state = "loss";
+  using Batches = std::span<const Batch>;
 
   struct Form {
     int64_t most_tokens = 0;    // in a micro-batch; a larger one is split between its rows

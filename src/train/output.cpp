@@ -14,24 +14,6 @@ namespace {
 
 constexpr const char* state_file = "trainer_state.json";
 
-template <typename TypeOf>
-std::vector<SavedWeight> tensors_of(const Network& network, bool adapters, const TypeOf& type_of) {
-  const Parameters& parameters = network.parameters;
-  std::map<std::string, StatePart> kept;
-  for (const StatePart& part : parameters.state()) {
-    if (part.role == "weights") kept[part.parameter] = part;
-  }
-  std::vector<SavedWeight> tensors;
-  for (const Weight& weight : parameters.weights()) {
-    if (weight.is_adapter != adapters) continue;
-    for (const Parameter& parameter : weight.parameters) {
-      tensors.push_back({std::string(adapters ? adapter_key_prefix : "") + parameter.name,
-                         type_of(weight, parameter), kept.at(parameter.name)});
-    }
-  }
-  return tensors;
-}
-
 }  // namespace
 
 Output::Output(const Settings& settings, Source& source, Team& team, bool goes_on)
@@ -65,7 +47,7 @@ void Output::check_folder() const {
   }
 }
 
-void Output::prepare(const TokenizerFiles& tokenizer, const Sharding& sharding) {
+void Output::prepare(const Sharding& sharding) {
   if (team_.leads()) {
     make_folder(folder_);
     lock_.emplace(folder_, [&] {
@@ -75,8 +57,6 @@ void Output::prepare(const TokenizerFiles& tokenizer, const Sharding& sharding) 
     remove_drafts_in(folder_);
   }
   if (team_.ranks().are_many()) find_writers(sharding);
-  companions_ = std::make_unique<CompanionFiles>(source_, tokenizer);
-  if (!trains_adapter(settings_.mode)) companions_->stop_at({});
 }
 
 void Output::find_writers(const Sharding& sharding) {
@@ -97,22 +77,12 @@ void Output::find_writers(const Sharding& sharding) {
 
 Team* Output::writers() { return is_shared_ ? &team_ : team_.leads() ? &alone_ : nullptr; }
 
-void Output::keep(const ChatTemplate& chat) {
-  companions_->keep(chat, settings_.model.chat_template.has_value());
-}
-
-Contents Output::contents(Network& network, const FileTypes& types, const History& history,
-                          const std::string& command) const {
-  Contents contents{.companions = companions_.get()};
-  if (network.form.lora) {
-    add_adapter(contents, network);
-  } else {
-    add_whole_model(contents, network, types);
-  }
+void Output::describe(Contents& contents, const Network& network, const History& history,
+                      const std::string& command) const {
   contents.texts[state_file] = history.trainer_state();
-  contents.texts["README.md"] = model_card(settings_, source_.name(), history, command, team_.ranks(),
-                                           companions_->keeps_chat(), bool(network.form.quantization));
-  return contents;
+  contents.texts["README.md"] = model_card(
+      settings_, source_.name(), history, command, team_.ranks(),
+      contents.companions != nullptr && contents.companions->keeps_chat(), bool(network.form.quantization));
 }
 
 void Output::write(Contents contents, Network& network) {
@@ -131,29 +101,6 @@ void Output::write(Contents contents, Network& network) {
   if (contents.is_adapter || !team_.leads()) return;
   // That of an overwritten run would be taken for this one's.
   for (const char* name : {adapter_config_file, adapter_weights_file}) remove(folder_ / name);
-}
-
-void Output::add_adapter(Contents& contents, Network& network) const {
-  const DType type = settings_.output.save_dtype.value_or(DType::f32);
-  contents.is_adapter = true;
-  contents.weights = tensors_of(network, true, [&](auto&, auto&) { return type; });
-  if (network.form.quantization) contents.metadata[base_quantization_key] = network.form.quantization.type;
-  const std::string base = is_present(source_.name())
-                               ? absolute(Path(source_.name())).lexically_normal().string()
-                               : source_.name();
-  const AdapterOrigin origin{base, source_.revision(), network.form.model.transposed,
-                             network.parameters.declared()};
-  contents.texts[adapter_config_file] = adapter_config_text(network.form.lora.value_or(Lora{}), origin);
-}
-
-// Fresh weights came from no file, and are saved as they were kept.
-void Output::add_whole_model(Contents& contents, Network& network, const FileTypes& types) const {
-  contents.weights = tensors_of(network, false, [&](const Weight& weight, const Parameter& parameter) {
-    return settings_.output.save_dtype.value_or(types.empty() ? network.parameters.type_of(weight)
-                                                              : types.at(parameter.name));
-  });
-  contents.texts["config.json"] =
-      json_document(config_to_save(source_.config(), contents.weights.front().dtype));
 }
 
 }  // namespace hone

@@ -17,26 +17,21 @@ class Output {
   // looks after the folder.
   Output(const Settings& settings, Source& source, Team& team, bool goes_on);
 
-  // Makes and locks the folder, and reads what will be copied into it, so that little can fail once the run
-  // is over.
-  void prepare(const TokenizerFiles& tokenizer, const Sharding& sharding);
+  // Makes and locks the folder.
+  void prepare(const Sharding& sharding);
 
   // The ranks that write: all, or if some cannot see the folder, the leader alone. Null for the others.
   [[nodiscard]] Team* writers();
 
-  // The template goes with the result, and generation will stop at the ends of its turns.
-  void keep(const ChatTemplate& chat);
+  // Adds the log and the model card. `command` is the command line that repeats the run.
+  void describe(Contents& contents, const Network& network, const History& history,
+                const std::string& command) const;
 
-  // The result as it stands. `command` is the command line that repeats the run.
-  [[nodiscard]] Contents contents(Network& network, const FileTypes& types, const History& history,
-                                  const std::string& command) const;
   void write(Contents contents, Network& network);
 
  private:
   void check_folder() const;
   void find_writers(const Sharding& sharding);
-  void add_adapter(Contents& contents, Network& network) const;
-  void add_whole_model(Contents& contents, Network& network, const FileTypes& types) const;
 
   const Settings& settings_;
   Source& source_;
@@ -46,7 +41,6 @@ class Output {
   Path folder_;
   bool goes_on_;
   std::optional<FileLock> lock_;
-  std::unique_ptr<CompanionFiles> companions_;
 };
 
 }  // namespace hone

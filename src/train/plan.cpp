@@ -68,7 +68,7 @@ std::string Plan::describe() const {
     parts.push_back(fmt::format("shard {} over {} ranks", what.at(static_cast<size_t>(sharding.shard)),
                                 sharding.ranks.count));
   }
-  if (pieces > 1) parts.push_back(fmt::format("split batches at {}", count_of(tokens, "token")));
+  if (pieces > 1) parts.push_back(fmt::format("split batches at {}", count_of(tokens, unit)));
   parts.push_back("recompute " + recomputation_in_words(savings.recompute, layers));
   if (savings.slice > 0)
     parts.push_back(fmt::format("run the MLP in slices of {}", count_of(savings.slice, "token")));

@@ -11,6 +11,7 @@
 namespace hone {
 
 struct Plan {
+  const char* unit = "token";
   int64_t tokens = 0;  // the most in a micro-batch; a larger batch is split between its rows
   int64_t chunk = 0;   // the most targets whose logits exist at once
   int64_t pieces = 1;  // the most that a batch is then split into
@@ -44,6 +45,10 @@ struct Job {
   // Reserves all the run's programs on a network, just as the run will.
   std::function<void(Network&, const Settings&, const Plan&)> reserve;
   bool has_length_option = true;
+
+  // The graph of its largest micro-batch, for estimates. By default, that of predicting the next token.
+  std::function<std::shared_ptr<Graph>(Network&, const Settings&, const Plan&)> sketch;
+  const char* unit = "token";  // that `length` counts
 };
 
 // The fastest plan that fits, or else the leanest.

@@ -4,8 +4,7 @@
 #include "backend/choice.h"
 #include "base/error.h"
 #include "train/commands.h"
-#include "train/learner.h"
-#include "train/weights_in.h"
+#include "train/task.h"
 
 namespace hone {
 namespace {
@@ -33,8 +32,7 @@ PlanResult plan_training(const Settings& settings) {
     refuse("--world_size counts the ranks of all nodes, so it cannot be less than --gpus");
   const Limits limits(settings.device, device.get(), {0, scale.world_size.value_or(on_node)}, on_node);
   Source source(settings.model, Source::Needs::shape);
-  const int64_t length = max_length_for(settings.data, read_model(source.config()));
-  const Job job = training_job(network_form(source, settings, limits, length, true), settings);
+  const Job job = task_for(source, settings)->job(limits);
 
   const Network network(job.form);
   PlanResult result{target ? *target : device->name(),  job.form.precision(), network.parameters.count(),

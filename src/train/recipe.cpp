@@ -44,8 +44,10 @@ uint32_t mark_of_weights(const TensorFiles& files) {
   return sum;
 }
 
+}  // namespace
+
 // Past a billion tokens, of evenly spaced windows that hold about as many.
-Json mark_of_data(const Dataset& dataset) {
+Json mark_of(const Dataset& dataset) {
   const int64_t tokens = dataset.census().tokens;
   const int64_t stride = ceil_div(tokens, 1'000'000'000);
   uint32_t sum = 0;
@@ -58,36 +60,29 @@ Json mark_of_data(const Dataset& dataset) {
   return {{"windows", dataset.windows()}, {"tokens", tokens}, {"crc32", sum}};
 }
 
-}  // namespace
-
 Json options_that_matter(const Settings& settings, const NetworkForm& form, const LearningRate& rate,
-                         int64_t steps) {
+                         int64_t steps, const Json& of_task) {
   const OptimizerSettings& optimizer = settings.optimizer;
-  const DataSettings& data = settings.data;
   Json options{
       {"mode", word_for(settings.mode, {"lora", "qlora", "full", "pretrain"})},
       {"precision",
        std::ranges::find(precision_words, form.precision(), &std::pair<DType, const char*>::first)->second},
       {"load_in_4bit", bool(form.quantization)},
       {"seed", settings.seed},
-      {global_batch, settings.steps.step_size(form.storage.sharding.ranks)},
-      {"max_seq_length", form.longest},
-      {"packing", data.packing},
-      {"shuffle", data.shuffle},
-      {"train_on", data.train_on_prompt ? "all" : "completion"},
-      {"append_eos", data.append_eos},
-      {"eval_split", data.eval_split},
-      {"optim", word_for(optimizer.optim, {"adamw", "adamw_8bit", "sgd"})},
-      {"learning_rate", rate.peak()},
-      {"lr_scheduler_type",
-       word_for(optimizer.lr_scheduler_type, {"linear", "cosine", "constant", "constant_with_warmup"})},
-      {"warmup_steps", rate.warmup()},
-      {"weight_decay", optimizer.weight_decay},
-      {"adam_beta1", optimizer.adam_beta1},
-      {"adam_beta2", optimizer.adam_beta2},
-      {"adam_epsilon", optimizer.adam_epsilon},
-      {"max_grad_norm", optimizer.max_grad_norm},
-      {"master_weights", optimizer.master_weights}};
+      {global_batch, settings.steps.step_size(form.storage.sharding.ranks)}};
+  options.update(of_task);
+  options.update({{"eval_split", settings.data.eval_split},
+                  {"optim", word_for(optimizer.optim, {"adamw", "adamw_8bit", "sgd"})},
+                  {"learning_rate", rate.peak()},
+                  {"lr_scheduler_type", word_for(optimizer.lr_scheduler_type,
+                                                 {"linear", "cosine", "constant", "constant_with_warmup"})},
+                  {"warmup_steps", rate.warmup()},
+                  {"weight_decay", optimizer.weight_decay},
+                  {"adam_beta1", optimizer.adam_beta1},
+                  {"adam_beta2", optimizer.adam_beta2},
+                  {"adam_epsilon", optimizer.adam_epsilon},
+                  {"max_grad_norm", optimizer.max_grad_norm},
+                  {"master_weights", optimizer.master_weights}});
   // At a constant rate, a run may be made longer.
   if (optimizer.lr_scheduler_type == Schedule::linear || optimizer.lr_scheduler_type == Schedule::cosine)
     options[step_count] = steps;
@@ -105,18 +100,17 @@ Json options_that_matter(const Settings& settings, const NetworkForm& form, cons
   return options;
 }
 
-Json marks_of_start(Source& source, bool has_weights, const Dataset& data, const Dataset* held_out) {
-  Json marks{{"the checksum of the model's config", mark_of_config(source)},
-             {"the data", mark_of_data(data)}};
-  if (held_out != nullptr) marks["the held-out data"] = mark_of_data(*held_out);
+Json marks_of_start(Source& source, bool has_weights, const Json& data, const Json& held_out) {
+  Json marks{{"the checksum of the model's config", mark_of_config(source)}, {"the data", data}};
+  if (!held_out.is_null()) marks["the held-out data"] = held_out;
   if (has_weights) marks["the checksum of the model's weights"] = mark_of_weights(source.weights());
   if (const auto& adapter = source.adapter())
     marks["the checksum of the adapter"] = mark_of_weights(adapter->tensors);
   return marks;
 }
 
-Json marks_of_inputs(Source& source, const NetworkForm& form, const Dataset& training) {
-  Json marks{{"config", mark_of_config(source)}, {"data", mark_of_data(training)}};
+Json marks_of_inputs(Source& source, const NetworkForm& form, const Json& data) {
+  Json marks{{"config", mark_of_config(source)}, {"data", data}};
   if (form.lora) marks["weights"] = mark_of_weights(source.weights());
   return marks;
 }

@@ -10,14 +10,16 @@ namespace hone {
 
 // By the names of the options, with the values that they came to.
 Json options_that_matter(const Settings& settings, const NetworkForm& form, const LearningRate& rate,
-                         int64_t steps);
+                         int64_t steps, const Json& of_task);
 
-// Checksums of the model's config, of the weights that are not trained, and of the tokens that are trained
-// on.
-Json marks_of_inputs(Source& source, const NetworkForm& form, const Dataset& training);
+// Its size, and a checksum of its tokens.
+Json mark_of(const Dataset& dataset);
 
-// The same for ranks, by names that people can read: of the files that each starts from, and of its data.
-Json marks_of_start(Source& source, bool has_weights, const Dataset& data, const Dataset* held_out);
+// Checksums of the model's config and of the weights that are not trained, with the mark of the data.
+Json marks_of_inputs(Source& source, const NetworkForm& form, const Json& data);
+
+// The same for ranks, by names that people can read. `held_out` may be null.
+Json marks_of_start(Source& source, bool has_weights, const Json& data, const Json& held_out);
 
 // Throws InputError, naming each that differs from the manifest's.
 void require_same_options(const Fields& manifest, const Json& options);

@@ -141,6 +141,7 @@ class Search {
   // Each slice would round a bf16 gradient once more, and on a CPU no saving may change a bit.
   [[nodiscard]] bool may_slice() const {
     const Storage& storage = job_.form.storage;
+    if (!job_.form.is_uniform()) return false;
     return limits_.hardware.is_gpu || storage.trained != Storage::Trained::everything ||
            storage.working == DType::f32 || storage.master_weights;
   }

@@ -94,13 +94,12 @@ void Snapshot::write_from_pieces(const Path& folder) const {
 }
 
 std::vector<Slice> Snapshot::slices(const Path& folder) const {
-  const TensorFiles files =
-      result_.is_adapter ? TensorFiles::open(folder / adapter_weights_file) : TensorFiles::open_model(folder);
+  const TensorFiles files = result_.open_weights(folder);
   std::vector<Slice> all = state_.slices();
   for (const SavedWeight& weight : result_.weights) {
     if (!is_exact(weight)) continue;
     all.push_back({weight.part.role, weight.part.parameter, 0,
-                   files.find(weight.name)->file.filename().string(), weight.name});
+                   files.find(weight.name)->file.lexically_relative(folder).generic_string(), weight.name});
   }
   return all;
 }

@@ -89,6 +89,10 @@ Source::Source(const ModelSettings& settings, Needs needs) : settings_(settings)
   config_ = listed_->config;
 }
 
+std::string Source::lasting_name() const {
+  return is_present(name()) ? absolute(Path(name())).lexically_normal().string() : name();
+}
+
 bool Source::is_config_file() const { return is_file(settings_.model); }
 
 const Path& Source::folder() {

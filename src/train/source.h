@@ -37,6 +37,7 @@ class Source {
   explicit Source(const ModelSettings& settings, Needs needs = Needs::weights);
 
   [[nodiscard]] const std::string& name() const { return settings_.model; }
+  [[nodiscard]] std::string lasting_name() const;  // which holds in any working directory
   [[nodiscard]] std::string revision() const { return settings_.revision.value_or("main"); }
   [[nodiscard]] const std::optional<Adapter>& adapter() const { return adapter_; }
 

@@ -15,7 +15,7 @@
 #include "train/output.h"
 #include "train/recipe.h"
 #include "train/report.h"
-#include "train/untrained_rows.h"
+#include "train/task.h"
 
 namespace hone {
 namespace {
@@ -48,18 +48,17 @@ class Run {
         source_(settings.model, Source::needs_of(settings.mode)),
         goes_on_(checkpoint && checkpoint->lies_in(folder())),
         output_(settings, source_, team, goes_on_),
-        data_(source_, settings),
+        task_(opened(task_for(source_, settings))),
         limits_(settings.device, device, team),
-        job_(training_job(network_form(source_, settings, limits_, data_.max_length(), true), settings)),
+        job_(task_->job(limits_)),
         plan_(require_plan(job_, limits_)),
-        datasets_(leader_first(team, [&] { return data_.load_and_introduce(); })),
-        order_{datasets_.training.windows(), settings.steps.step_size(team.ranks()), settings.data.shuffle,
+        order_{load_data(), settings.steps.step_size(team.ranks()), settings.data.shuffle,
                seed_key(settings, "order")},
         steps_(steps_of(settings.steps, order_.steps_per_epoch())),
         rate_(settings, steps_),
-        options_(options_that_matter(settings, job_.form, rate_, steps_)),
+        options_(options_that_matter(settings, job_.form, rate_, steps_, task_->options(job_.form))),
         network_(plan_.sharded(job_.form), plan_.placement),
-        learner_(network_, settings, plan_),
+        optimizer_(task_->attach(network_, plan_)),
         history_({steps_, order_.steps_per_epoch(), settings.output.logging_steps, device_bytes(),
                   limits_.bytes[Home::device]}) {
     if (team.ranks().are_many()) agree();
@@ -67,6 +66,8 @@ class Run {
     start();
     if (checkpoint) restore(*checkpoint);
   }
+
+  ~Run() { task_.reset(); }  // before its network
 
   TrainResult go() {
     Team* const writers = output_.writers();
@@ -92,7 +93,10 @@ class Run {
     console::clear_status();
     if (signal == 0) {
       output_.write(contents(), network_);
-      if (team_.leads()) write_report(folder());
+      if (team_.leads()) {
+        task_->complete(folder());
+        write_report(folder());
+      }
     }
     return {history_.steps_done(),
             history_.skipped_steps(),
@@ -115,18 +119,28 @@ class Run {
     return first.empty() ? 0 : std::stoi(first);
   }
 
+  static std::unique_ptr<Task> opened(std::unique_ptr<Task> task) {
+    task->open_data();
+    return task;
+  }
+
+  // Gives the number of windows.
+  int64_t load_data() {
+    task_->load_data(device_, team_);
+    return task_->windows();
+  }
+
   void agree() {
-    const auto& [training, held_out] = datasets_;
     Json facts = leader_first(team_, [&] {
-      return marks_of_start(source_, settings_.mode != Mode::pretrain, training,
-                            held_out ? &*held_out : nullptr);
+      return marks_of_start(source_, settings_.mode != Mode::pretrain, task_->mark_of_data(false),
+                            task_->mark_of_data(true));
     });
     facts["the plan"] = plan_.describe();
     require_agreement(team_, facts);
   }
 
   const Json& marks() {
-    if (marks_.is_null()) marks_ = marks_of_inputs(source_, job_.form, datasets_.training);
+    if (marks_.is_null()) marks_ = marks_of_inputs(source_, job_.form, task_->mark_of_data(false));
     return marks_;
   }
 
@@ -148,26 +162,14 @@ class Run {
   }
 
   void start() {
-    const auto& [training, held_out] = datasets_;
-    const int64_t longest =
-        std::max(training.census().lengths.longest(), held_out ? held_out->census().lengths.longest() : 0);
-    if (plan_.placement != Placement{} && !settings_.data.packing && 2 * longest <= job_.length) {
-      console::say(fmt::format(
-          "no row is longer than {0} tokens; with --max_seq_length {0}, less might be offloaded", longest));
-    }
-    const std::vector<Token> end_tokens = data_.end_tokens(training);
-    learner_.allocate(device_);
-    types_ = start_network(network_, source_, settings_, settings_.mode == Mode::pretrain);
-    if (network_.form.lora && team_.leads())
-      warn_of_untrained_rows(network_.form, source_.weights(), end_tokens, data_.tokenizer().tokenizer);
-    output_.prepare(data_.tokenizer(), plan_.sharding);
-    if (training.census().has_conversations() || settings_.model.chat_template)
-      output_.keep(data_.chat_template());
+    allocate_for_training(network_, device_);
+    task_->start(team_);
+    output_.prepare(plan_.sharding);
   }
 
   void restore(const Checkpoint& checkpoint) {
     checkpoint.restore(network_);
-    learner_.optimizer().steps_taken = checkpoint.manifest().integer("optimizer_steps", 0, steps_);
+    optimizer_.steps_taken = checkpoint.manifest().integer("optimizer_steps", 0, steps_);
     console::say(fmt::format("going on from {}, after step {} of {}", checkpoint.folder().string(),
                              format_count(history_.steps_done()), format_count(steps_)));
     try {
@@ -198,17 +200,13 @@ class Run {
   void take_step() {
     const int64_t step = history_.steps_done();
     const double start = now();
-    const std::vector<int64_t> windows = order_.windows_of(step);
-    const int64_t batch_size =
-        even_batch_size(std::ssize(windows), settings_.steps.per_device_train_batch_size, team_.ranks());
-    const StepResult result =
-        learner_.step(step, datasets_.training.batches(windows, batch_size), rate_.at(step));
+    const StepResult result = task_->step(order_, step, rate_.at(step));
     const int64_t done = step + 1;
     history_.add_step(done, result, rate_.at(step), now() - start);
-    if (datasets_.held_out &&
+    if (settings_.data.holds_out() &&
         (done % settings_.output.eval_steps.value_or(order_.steps_per_epoch()) == 0 || done == steps_))
-      history_.add_evaluation(
-          done, learner_.evaluate(*datasets_.held_out, settings_.steps.eval_batch_size()).mean());
+      history_.add_evaluation(done, task_->held_out_loss());
+    task_->after_step(done, done == steps_);
   }
 
   // The step alone gives the position in the data, the learning rate and every random number.
@@ -216,15 +214,15 @@ class Run {
     Json fields{{"options", options_},
                 {"asked_of_a_rank", settings_.steps.asked_of_a_rank()},
                 {"inputs", marks()},
-                {"optimizer_steps", learner_.optimizer().steps_taken},
+                {"optimizer_steps", optimizer_.steps_taken},
                 {"history", history_.state()}};
-    if (datasets_.training.census().has_conversations() && data_.chat_template().reads_clock())
-      fields["date"] = data_.chat_template().now();
+    task_->add_to_manifest(fields);
     return fields;
   }
 
   Contents contents() {
-    Contents all = output_.contents(network_, types_, history_, command_);
+    Contents all = task_->result();
+    output_.describe(all, network_, history_, command_);
     const ByHome<Breakdown>& kinds = plan_.footprint.kinds;
     all.texts[run_file] = json_document(
         {{"format", 1},
@@ -254,20 +252,18 @@ class Run {
   Source source_;
   bool goes_on_;  // from a checkpoint of the same folder
   Output output_;
-  const DataSource data_;
+  std::unique_ptr<Task> task_;
   const Limits limits_;
   const Job job_;
   const Plan plan_;
-  const Datasets datasets_;
   const StepOrder order_;
   const int64_t steps_;
   const LearningRate rate_;
   const Json options_;
   Json marks_;  // once they are needed
   Network network_;
-  Learner learner_;
+  Optimizer& optimizer_;
   History history_;
-  FileTypes types_;
 };
 
 }  // namespace

@@ -84,7 +84,7 @@ class Table {
 
 void warn_of_untrained_rows(const NetworkForm& form, const TensorFiles& weights,
                             std::span<const Token> tokens, const Tokenizer& tokenizer) {
-  const LanguageModel& model = form.model;
+  const LanguageModel& model = form.language();
   for (const Token token : tokens) {
     for (const std::string& module : {std::string(head_module), model.embedding}) {
       if (!form.lora || form.lora->saves(module) || form.lora->adapts_table(module) ||

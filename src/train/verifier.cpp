@@ -38,7 +38,7 @@ Verifier::Verifier(Settings settings, Device& device, Source& source, NetworkFor
 
 std::vector<float> Verifier::logits_of(Source& source, NetworkForm form) const {
   form.storage.working = *settings_.device.precision;
-  form.longest = std::min(probe_tokens, form.model.max_positions);
+  form.longest = std::min(probe_tokens, form.language().max_positions);
   const auto reserve = [](Network& network, const Settings&, const Plan& plan) {
     const Decoder decoder(network, plan);
   };
@@ -54,7 +54,7 @@ std::vector<float> Verifier::logits_of(Source& source, NetworkForm form) const {
   std::vector<float> all;
   const random::Key key = random::draw_long(random::key_of(std::string_view("verify")), settings_.seed);
   for (int64_t i = 0; i < form.longest; ++i) {
-    const auto token = static_cast<Token>(random::draw_long(key, i) % form.model.vocabulary);
+    const auto token = static_cast<Token>(random::draw_long(key, i) % form.language().vocabulary);
     const std::vector<float> logits = decoder.read({&token, 1});
     const double mean =
         std::accumulate(logits.begin(), logits.end(), 0.0) / static_cast<double>(logits.size());

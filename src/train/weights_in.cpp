@@ -63,7 +63,7 @@ bool are_same_table(const StoredTensor& first, const StoredTensor& second) {
 
 // Training saves only what it trains, so a frozen table that the model lacks would be lost.
 void refuse_altered_tables(const Network& network, const TensorFiles& base, const TensorFiles& adapter) {
-  const LanguageModel& model = network.form.model;
+  const LanguageModel& model = network.form.language();
   for (const auto& [weight, parameter, found] : match_adapter(model, network.parameters.weights(), adapter)) {
     if (weight->is_adapter) continue;
     const StoredTensor* own = find_table(model, base, parameter->name.substr(0, parameter->name.rfind('.')));
@@ -93,15 +93,15 @@ Storage storage_for(const Settings& settings, bool is_gpu, bool trains) {
 
 FileTypes load_model(Network& network, const TensorFiles& files) {
   const auto is_left_out = [&](const StoredTensor& stored) {
-    return network.form.model.is_of_another_part(stored.name);
+    return network.form.language().is_of_another_part(stored.name);
   };
   if (std::ranges::any_of(files.tensors(), is_left_out))
     console::say("only the language model is loaded, and no result will hold the parts that see");
-  return copy_to_device(network, match_model(network.form.model, network.parameters.weights(), files));
+  return copy_to_device(network, match_model(network.form.language(), network.parameters.weights(), files));
 }
 
 void load_adapter(Network& network, const TensorFiles& files) {
-  copy_to_device(network, match_adapter(network.form.model, network.parameters.weights(), files));
+  copy_to_device(network, match_adapter(network.form.language(), network.parameters.weights(), files));
 }
 
 NetworkForm model_form(Source& source, const Settings& settings, int64_t longest, bool trains) {
@@ -113,7 +113,7 @@ NetworkForm model_form(Source& source, const Settings& settings, int64_t longest
     form.most_layers = *layers;
   }
   form.lora = source.lora(settings, declarations_of(form), trains);
-  form.quantization = source.quantization(settings, form.model, trains);
+  form.quantization = source.quantization(settings, form.language(), trains);
   return form;
 }
 

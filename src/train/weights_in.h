@@ -1,17 +1,12 @@
 // From files to the device.
 #pragma once
 
-#include <map>
-#include <string>
-
+#include "train/contents.h"
 #include "train/matching.h"
 #include "train/plan.h"
 #include "train/source.h"
 
 namespace hone {
-
-// The type in which each parameter of the base model came.
-using FileTypes = std::map<std::string, DType>;
 
 FileTypes load_model(Network& network, const TensorFiles& files);
 void load_adapter(Network& network, const TensorFiles& files);

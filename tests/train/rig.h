@@ -42,7 +42,7 @@ class Rig {
   Plan plan_;
   Source source_;
   Network network_;
-  Learner learner_;
+  Learner<NextToken> learner_;
   NextToken task_;
 };
 
