@@ -1,5 +1,5 @@
 # Each family has a Config, an attention and an mlp of its own.
-hone_library(models APART USES hone_nn)
+hone_library(models APART USES hone_nn FOLDERS diffusion)
 
 # The catalogue is built into the program.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalogue.json)

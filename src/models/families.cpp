@@ -1,5 +1,7 @@
 #include "models/families.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/error.h"
 
 namespace hone {
@@ -67,6 +69,13 @@ ExpertsForm read_experts(const Fields& config, std::string_view key, int count,
 Balance read_balance(const Fields& config) {
   if (!config.flag("output_router_logits", false)) return {};
   return {Pool::model, config.number("router_aux_loss_coef", 0, 1e6, 0.001)};
+}
+
+void require_usual(const Fields& config, std::initializer_list<std::pair<const char*, Json>> usual) {
+  for (const auto& [key, value] : usual) {
+    if (config.has(key) && *config.find(key) != value)
+      config.reject(key, "only " + value.dump() + " is implemented");
+  }
 }
 
 void check_alias(const Fields& config, std::string_view alias, std::string_view key, int64_t value) {

@@ -44,6 +44,9 @@ ExpertsForm read_experts(const Fields& config, std::string_view key, int count,
 // The balance loss of transformers' Mixtral, which a config turns on with output_router_logits.
 Balance read_balance(const Fields& config);
 
+// Fields that may be left out, or have the one value that the published models have.
+void require_usual(const Fields& config, std::initializer_list<std::pair<const char*, Json>> usual);
+
 // transformers reads `alias` as another name of `key`, and lets it win.
 void check_alias(const Fields& config, std::string_view alias, std::string_view key, int64_t value);
 

@@ -9,14 +9,6 @@
 namespace hone {
 namespace {
 
-// Fields that may be left out, or have the one value that the published models have.
-void require_usual(const Fields& config, std::initializer_list<std::pair<const char*, Json>> usual) {
-  for (const auto& [key, value] : usual) {
-    if (config.has(key) && *config.find(key) != value)
-      config.reject(key, "only " + value.dump() + " is implemented");
-  }
-}
-
 Fields part_of(const Fields& config, std::string_view key) {
   return config.has(key) ? config.object(key) : Fields(Json::object(), config.place());
 }

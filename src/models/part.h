@@ -15,6 +15,7 @@ struct Part {
   // Runs it on the least input, which declares its weights.
   std::function<void(const Scope& root)> trace;
 
+  Quantization quantization;        // that its files have
   std::vector<std::string> unused;  // how the names start of tensors that its files may also hold
 
   // Pieces of its parameters' names, each with what some files have in its place.

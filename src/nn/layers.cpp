@@ -83,8 +83,13 @@ Tensor self_attention(const Scope& self, const Tensor& q, const Tensor& k, const
 }
 
 void Residual::operator+=(const Tensor& branch) {
-  if (branch_) sum_ = add(sum_, branch_);
+  sum();
   branch_ = branch;
+}
+
+Tensor Residual::sum() {
+  if (branch_) sum_ = add(sum_, std::exchange(branch_, {}));
+  return sum_;
 }
 
 Tensor Residual::normalised(const Scope& self, NormForm form, bool has_bias) {

@@ -40,6 +40,8 @@ class Residual {
     return normalised(self, {true, epsilon}, has_bias);
   }
 
+  Tensor sum();
+
  private:
   Tensor normalised(const Scope& self, NormForm form, bool has_bias);
 

@@ -16,7 +16,10 @@ bool names_module(std::string_view target, std::string_view module) {
 std::vector<std::string> short_names(const std::vector<std::string>& modules) {
   std::vector<std::string> names;
   for (const std::string& module : modules) {
-    std::string name = module.substr(module.rfind('.') + 1);
+    size_t dot = module.rfind('.');
+    if (module.find_first_not_of("0123456789", dot + 1) == std::string::npos)
+      dot = module.rfind('.', dot - 1);
+    std::string name = module.substr(dot + 1);
     if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
   }
   return names;

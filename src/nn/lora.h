@@ -40,7 +40,7 @@ struct Lora {
 // As in PEFT, a target is a module's whole name, or the end of it after a dot.
 bool names_module(std::string_view target, std::string_view module);
 
-// The last part of each name, once: q_proj, k_proj, ...
+// The last part of each name, once: q_proj, k_proj, ... A number keeps the part before it: to_out.0.
 std::vector<std::string> short_names(const std::vector<std::string>& modules);
 
 }  // namespace hone
