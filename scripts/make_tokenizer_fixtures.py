@@ -4,6 +4,7 @@ The texts are model-written. The vocabularies are learnt from them with no pre-t
 cross every kind of boundary and a wrong cut shows in the ids.
 """
 
+import base64
 import itertools
 import json
 import random
@@ -11,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from charsmap import charsmap
 from tokenizers import Tokenizer, pre_tokenizers
 
 Part = dict[str, Any]
@@ -81,7 +83,11 @@ def models() -> dict[str, Part]:
     pieces = learn(marked, ["<unk>", "<s>", "</s>", *fallback])
     words = [[word[0], *(f"##{c}" for c in word[1:])] for text in TEXTS for word in text.split()]
     affixed = learn([[*word[:-1], word[-1] + "</w>"] for word in words], ["<unk>"], "##")
+    # Few scores, so that many cuts tie, and with more digits than the library reads exactly.
+    scores = itertools.cycle([-2.0122928619384766, -3.9598512649536133, -7.4370903968811035])
+    scored = [[spelling, next(scores)] for spelling in pieces["vocab"]]
     return {
+        "scored": part("Unigram", vocab=scored, unk_id=0),
         "bytes": in_bytes,
         "pieces": pieces | {"unk_token": "<unk>", "byte_fallback": True, "fuse_unk": True},
         "affixed": affixed
@@ -198,6 +204,31 @@ def others() -> dict[str, Part]:
     }
 
 
+def unigrams() -> dict[str, Part]:
+    replacements = {
+        "\t": " ",
+        "\r": " ",
+        "\xa0": " ",
+        "\xbd": "1/2",
+        "\ufb01": "fi",
+        "e\u0301": "\xe9",
+        "T": "",
+    }
+    packed = base64.b64encode(charsmap(replacements | {"\u1161": "a"})).decode()
+    mapped = {"base": "scored", "normalizer": part("Precompiled", precompiled_charsmap=packed)}
+    return {
+        "t5": mapped
+        | {
+            "added_tokens": [added("<s>", "special"), added("</s>", "special")],
+            "pre_tokenizer": part("Sequence", pretokenizers=[part("WhitespaceSplit"), metaspace()]),
+            "post_processor": template("A", "</s>"),
+            "decoder": metaspace(),
+        },
+        "precompiled": mapped | {"pre_tokenizer": metaspace(prepend_scheme="first")},
+        "unigram_with_bytes": {"base": "scored", "model": {"byte_fallback": True}},
+    }
+
+
 def answers(case: Part, bases: dict[str, Part], texts: list[str]) -> Part:
     parts = {key: value for key, value in case.items() if key != "base"}
     tokenizer = Tokenizer.from_str(json.dumps(parts | {"model": bases[case["base"]] | case.get("model", {})}))
@@ -223,7 +254,7 @@ def write(name: str, entries: dict[str, Any]) -> None:
 def main() -> None:
     bases = models()
     texts = TEXTS + TEXTS_OF_UNKNOWNS
-    cases = families() | normalizers() | splitters() | others()
+    cases = families() | normalizers() | splitters() | others() | unigrams()
     OUTPUT.mkdir(exist_ok=True)
     write("inputs.json", {"texts": texts, **bases})
     write("cases.json", {name: answers(case, bases, texts) for name, case in cases.items()})

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import tokenizers
+from charsmap import charsmap
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 OUTPUT = Path(__file__).parent.parent / "src/text/tokenizer/unicode_tables.inc"
@@ -54,6 +55,35 @@ def normalization_properties() -> dict[str, set[str]]:
     return {"hone_normalizes": attaching | bases | decomposing, "hone_attaches": attaching}
 
 
+def breaking_at(context: str, start: str) -> set[str]:
+    """The characters that, put in `context`, make the `start` after it begin a grapheme.
+
+    Precompiled replaces a short grapheme whole if its first character is in the map, so the accent is lost.
+    """
+    probes = (f"{context.format(letter)}{start}\u0300" for letter in IN_USE)
+    answers = normalize_each(normalizers.Precompiled(charsmap({start: "!"})), probes)
+    return {letter for letter, answer in answers.items() if answer.endswith("!")}
+
+
+def grapheme_properties() -> dict[str, set[str]]:
+    def joining(context: str, start: str) -> set[str]:
+        return set(IN_USE) - breaking_at(context, start)
+
+    after_a = normalize_each(normalizers.Precompiled(charsmap({"a": "!"})), (f"a{c}" for c in IN_USE))
+    marks = {letter for letter, answer in after_a.items() if answer == "!"}
+    prefixes = joining("{}", "a")
+    return {
+        "hone_control": breaking_at("{}", "\u0301") | {"\0"},
+        "hone_mark": marks,
+        "hone_prefix": prefixes,
+        "hone_pictograph": joining("{}\u200d", "\xa9"),
+        "hone_pictograph_mark": joining("\xa9{}\u200d", "\xa9") & marks,
+        "hone_consonant": joining("{}\u094d", "\u0915"),
+        "hone_linker": joining("\u0915{}", "\u0915") & marks,
+        "hone_consonant_mark": joining("\u0915{}\u094d", "\u0915") & marks,
+    }
+
+
 def properties() -> dict[str, set[str]]:
     names = [*CATEGORIES.split(), *SCRIPTS.split(), "White_Space"]
     found = {name: outside(rf"\P{{{name}}}") for name in names}
@@ -70,6 +100,7 @@ def properties() -> dict[str, set[str]]:
         "hone_punctuation": isolated_by(pre_tokenizers.Punctuation()),
         "hone_accent": everything - survivors(normalizers.StripAccents()),
         **normalization_properties(),
+        **grapheme_properties(),
     }
 
 

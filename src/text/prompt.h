@@ -1,6 +1,7 @@
 // A caption as the text encoders of diffusion models take it: ids of a fixed length.
 #pragma once
 
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -9,6 +10,7 @@
 
 namespace hone {
 
+// Copies share their tables, and any number of threads may use one at once.
 class PromptTokenizer {
  public:
   // Reads the folder of CLIP's or T5's tokenizer, such as a pipeline's `tokenizer_2`. Throws InputError.
@@ -22,7 +24,15 @@ class PromptTokenizer {
   // The ids of transformers' tokenizer(caption, padding="max_length", max_length=length, truncation=True).
   [[nodiscard]] Encoded encode(std::string_view caption, int length) const;
 
+  // Throws InputError if tokenizer_config.json states none.
   [[nodiscard]] int model_max_length() const;
+
+ private:
+  struct Parts;
+
+  explicit PromptTokenizer(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
+
+  std::shared_ptr<const Parts> parts_;
 };
 
 }  // namespace hone

@@ -152,6 +152,8 @@ GgufPipeline metaspace_pipeline(const Field& step, bool for_chats) {
 
 GgufPipeline gguf_pipeline(const Field& root, bool for_chats) {
   const Field model = root["model"];
+  if (model["vocab"].is_list())
+    model.refuse("a Unigram tokenizer cannot be written as GGUF\n  Export with --format hf.");
   for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
     if (!model[key].string_or("").empty()) model[key].refuse("llama.cpp does not mark the parts of words");
   }

@@ -1,7 +1,10 @@
-// The input is a tokenizer.json, a zero byte and a text.
+// The input is a tokenizer.json, a zero byte and a text. In place of the first, there may be the files of a
+// caption's tokenizer, parted by the byte 1: its config, and then tokenizer.json or vocab.json and
+// merges.txt.
 #include <map>
 
 #include "fuzz/fuzz.h"
+#include "text/prompt.h"
 #include "text/tokenizer.h"
 
 namespace hone::fuzz {
@@ -12,7 +15,22 @@ const Tokenizer& load(std::string_view json) {
   static std::map<std::string, Tokenizer, std::less<>> loaded;
   if (const auto found = loaded.find(json); found != loaded.end()) return found->second;
   if (loaded.size() == 64) loaded.clear();
+  scratch_file("tokenizer_config.json", "{}");
   return loaded.emplace(json, Tokenizer::load(scratch_file("tokenizer.json", json))).first->second;
+}
+
+void try_caption(std::string_view files, std::string_view text) {
+  const auto take = [&] {
+    const std::string_view file = files.substr(0, files.find('\1'));
+    files.remove_prefix(std::min(files.size(), file.size() + 1));
+    return file;
+  };
+  const Path folder = scratch_file("tokenizer_config.json", take()).parent_path();
+  std::filesystem::remove(folder / "tokenizer.json");
+  const std::string_view vocabulary = take();
+  scratch_file(files.empty() ? "tokenizer.json" : "vocab.json", vocabulary);
+  scratch_file("merges.txt", files);
+  expect(PromptTokenizer::load(folder).encode(text, 9).ids.size() == 9, "a caption of the length asked for");
 }
 
 }  // namespace
@@ -20,6 +38,10 @@ const Tokenizer& load(std::string_view json) {
 void try_input(std::string_view input) {
   const std::string_view json = input.substr(0, input.find('\0'));
   const std::string_view text = input.substr(std::min(input.size(), json.size() + 1));
+  if (json.find('\1') != std::string_view::npos) {
+    try_caption(json, text);
+    return;
+  }
   const Tokenizer& tokenizer = load(json);
 
   std::vector<Token> any_ids;

@@ -114,11 +114,10 @@ def assert_same_gradients(tmp_path):
 def from_hub():
     """Gives the folder of a published model, which is downloaded unless it is in the cache."""
 
-    def fetch(name):
+    def fetch(name, *, weights=True):
+        patterns = ["config.json", "token*.json", *(["model.safetensors"] if weights else [])]
         try:
-            return Path(
-                snapshot_download(name, allow_patterns=["config.json", "token*.json", "model.safetensors"])
-            )
+            return Path(snapshot_download(name, allow_patterns=patterns))
         except LocalEntryNotFoundError as error:
             pytest.skip(f"the Hub cannot be reached for {name}: {error}")
 

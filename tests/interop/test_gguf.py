@@ -283,6 +283,7 @@ REFUSED = {
     },
     "the end token has the id 262": {"vocab_size": 200},
     "it has 265 ids": {"vocab_size": 264},
+    "Unigram": {"tokenizer": Tokenizer(models.Unigram([("<unk>", 0), ("<s>", 0), ("</s>", 0)], 0))},
     "splits words": {"tokenizer": changed(byte_level(), pre_tokenizer=split_at(r"\w+"))},
     "Lowercase": {"tokenizer": changed(byte_level(), normalizer=normalizers.Lowercase())},
     "add_prefix_space": {"tokenizer": changed(byte_level(), pre_tokenizer=pre_tokenizers.ByteLevel())},

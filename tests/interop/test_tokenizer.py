@@ -16,7 +16,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 ROOT = Path(__file__).parents[2]
 HONE = os.environ.get("HONE", str(ROOT / "build/hone"))
 CORPUS = os.environ.get("HONE_CORPUS")
-PUBLISHED = ["gpt2", "llama2", "llama3", "qwen3", "deepseek-v3", "gpt-oss", "gpt-neox-olmo"]
+PUBLISHED = ["gpt2", "llama2", "llama3", "qwen3", "deepseek-v3", "gpt-oss", "gpt-neox-olmo", "clip", "t5"]
 FRAGMENTS = [
     *"aAsSK'  \n\n\r\t0123.,!-/_<>\x00\x1c\x85\xa0\xbd\xdf\xe9\u0130\u017f\u0301\u0323\u200d\u2581\u3000",
     *["the", " the", "Hello", " world", "'s", "'LL", "    ", "1234567", "\u4e2d\u6587", "\u3042\u30a2"],

@@ -89,7 +89,7 @@ TEST(AnyText, ComesBackFromAByteLevelTokenizer) {
 
 TEST(AnyTokens, StreamAsWholeCharactersThatContinueThePrompt) {
   Dice dice("stream");
-  for (const char* name : {"gpt2", "llama2", "metaspace_first", "strip_fused_tokens"}) {
+  for (const char* name : {"gpt2", "llama2", "metaspace_first", "strip_fused_tokens", "t5"}) {
     const Tokenizer tokenizer = load_case(name);
     for (int round = 0; round < 300; ++round) {
       Tokens all = tokenizer.encode(dice.text() + "a");
@@ -120,6 +120,36 @@ TEST(AnyMutatedFile, WorksOrIsRefusedByName) {
   }
   EXPECT_GT(accepted, 40);
   EXPECT_GT(refused, 40);
+}
+
+TEST(AnyMutatedUnigram, WorksOrIsRefusedByName) {
+  Dice dice("unigrams");
+  int accepted = 0;
+  for (int round = 0; round < 200; ++round) {
+    json file = json::parse(R"({"model": {"type": "Unigram", "unk_id": 0, "byte_fallback": true,
+        "vocab": [["?", 0], ["a", -1.5], ["at", -2e-3], ["<0x20>", -1]]}})");
+    mutate(file["model"], dice);
+    SCOPED_TRACE(file.dump());
+    accepted += survives(file, dice) ? 1 : 0;
+  }
+  EXPECT_GT(accepted, 20);
+  EXPECT_LT(accepted, 180);
+}
+
+TEST(AnyDamagedCharacterMap, WorksOrIsRefusedByName) {
+  Dice dice("maps");
+  int accepted = 0;
+  for (int round = 0; round < 200; ++round) {
+    json file = {{"normalizer", cases().at("t5").at("parts").at("normalizer")},
+                 {"model", json::parse(R"({"unk_id": 0, "vocab": [["?", 0], ["a", -1]]})")}};
+    auto& map = file["normalizer"]["precompiled_charsmap"].get_ref<std::string&>();
+    for (int count = 0; count < round; ++count)
+      map[dice.below(map.size())] = dice.pick(std::string_view("ABQg/"));
+    SCOPED_TRACE(map);
+    accepted += survives(file, dice) ? 1 : 0;
+  }
+  EXPECT_GT(accepted, 20);
+  EXPECT_LT(accepted, 180);
 }
 
 TEST(AnyRegex, TranslatesToAsciiOrIsRefused) {

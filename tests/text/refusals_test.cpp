@@ -35,7 +35,25 @@ TEST(BrokenTokenizer, IsRefusedWithTheFieldAndTheCause) {
   const std::vector<Fault> faults = {
       {"", "[]", "expected an object, found []"},
       {"/model", "null", "model: expected an object, found nothing"},
-      {"/model/type", R"("Unigram")", R"(model.type: "Unigram" is not implemented)"},
+      {"/model/type", R"("WordPiece")", R"(model.type: "WordPiece" is not implemented)"},
+      {"/model/type", R"("Unigram")", "model.vocab: expected a list"},
+      {"/model/vocab", R"([["a", 0]])", "model.vocab: expected an object"},
+      {"/model", R"({"vocab": []})", "model.vocab: expected a list"},
+      {"/model", R"({"vocab": [["a", 0], "b"]})", "model.vocab[1]: expected a token and its score"},
+      {"/model", R"({"vocab": [["a"]]})", "model.vocab[0]: expected a token and its score"},
+      {"/model", R"({"vocab": [[0, "a"]]})", "model.vocab[0]: expected a token and its score"},
+      {"/model", R"({"vocab": [["a", "b", 0]]})", "model.vocab[0]: expected a token and its score"},
+      {"/model", R"({"vocab": [["a", 0, 0]]})", "model.vocab[0]: expected a token and its score"},
+      {"/model", R"({"vocab": [["a", [0]]]})", "model.vocab[0]: expected a token and its score"},
+      {"/model", R"({"vocab": [["a", 0], ["a", -1]]})", R"("a" occurs twice)"},
+      {"/model", R"({"vocab": [["a", 0]], "unk_id": 1})",
+       "model.unk_id: expected a whole number from 0 to 0"},
+      {"/normalizer", R"({"type": "Precompiled"})", "precompiled_charsmap: expected a string"},
+      {"/normalizer", R"({"type": "Precompiled", "precompiled_charsmap": "AA?A"})", "not base64 at byte 3"},
+      {"/normalizer", R"({"type": "Precompiled", "precompiled_charsmap": ""})", "it has 0 bytes"},
+      {"/normalizer", R"({"type": "Precompiled", "precompiled_charsmap": "CAAAAAAAAAA="})",
+       "claims a trie of 8"},
+      {"/normalizer", R"({"type": "Precompiled", "precompiled_charsmap": "BAAAAAAAAAD/"})", "not UTF-8"},
       {"/model/dropout", "0.1", "model.dropout: 0.1 is not implemented"},
       {"/model/fuse_unk", "1", "model.fuse_unk: expected true or false, found 1"},
       {"/model/vocab", "[]", "model.vocab: expected an object"},
@@ -138,6 +156,12 @@ TEST(BrokenTokenizer, IsRefusedOnceATextNeedsItsMissingUnknownToken) {
   const Tokenizer tokenizer = load_text(file.dump());
   EXPECT_EQ(tokenizer.encode("ab"), Tokens{2});
   EXPECT_THAT(refusal([&] { return tokenizer.encode("c"); }), names("model.unk_token"));
+}
+
+TEST(BrokenTokenizer, IsRefusedOnceATextNeedsItsMissingUnknownId) {
+  const Tokenizer tokenizer = load_text(R"({"model": {"vocab": [["a", -1]]}})");
+  EXPECT_EQ(tokenizer.encode("aa"), (Tokens{0, 0}));
+  EXPECT_THAT(refusal([&] { return tokenizer.encode("ac"); }), names(R"(no token spells "c")"));
 }
 
 TEST(HostileTokenizer, CannotBacktrackWithoutEnd) {

@@ -33,14 +33,6 @@ std::atomic<uint32_t> models_made = 0;
 
 }  // namespace
 
-void require_bpe(const Field& model) {
-  // The oldest files, GPT-2's among them, name no type.
-  if (model["type"].string_or("BPE") != "BPE") model["type"].refuse_as_unknown("BPE");
-  if (!model["merges"].is_list()) model["merges"].refuse("expected a list of merges");
-  if (!model["dropout"].is_null() && !model["dropout"].is_zero())
-    model["dropout"].refuse_as_unknown("null, 0");
-}
-
 Bpe::Bpe(const Field& model, Vocabulary vocabulary, const StringList& merges)
     : serial_(++models_made),
       vocabulary_(std::move(vocabulary)),

@@ -1,4 +1,4 @@
-// The third stage of encoding: byte-pair encoding, from a word to its tokens.
+// One kind of model: byte-pair encoding, from a word to its tokens.
 #pragma once
 
 #include <array>
@@ -12,9 +12,6 @@
 #include "text/tokenizer/vocabulary.h"
 
 namespace hone::text {
-
-// Refuses a `model` of another kind.
-void require_bpe(const Field& model);
 
 class Bpe {
  public:

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "text/tokenizer/character_map.h"
 #include "text/tokenizer/pattern.h"
 #include "text/tokenizer/unicode.h"
 
@@ -146,8 +147,12 @@ Rewriting read_step(const Field& step) {
   if (type == "Replace") return replace(Pattern::read(step["pattern"]), step["content"].string());
   if (type == "Prepend") return prepend(step["prepend"].string());
   if (type == "Strip") return strip(step["strip_left"].flag(), step["strip_right"].flag());
+  if (type == "Precompiled")
+    return [map = CharacterMap(step["precompiled_charsmap"])](const AlignedText& text) {
+      return map.apply(text);
+    };
   step["type"].refuse_as_unknown(
-      "NFC, NFD, NFKC, NFKD, Lowercase, StripAccents, Replace, Prepend, Strip, Sequence");
+      "NFC, NFD, NFKC, NFKD, Lowercase, StripAccents, Replace, Prepend, Strip, Precompiled, Sequence");
 }
 
 }  // namespace

@@ -39,6 +39,13 @@ Frame read_frame(const Field& step, int64_t id_end) {
 
 }  // namespace
 
+std::vector<Token> Frame::around(std::span<const Token> ids) const {
+  std::vector<Token> all = before;
+  all.insert(all.end(), ids.begin(), ids.end());
+  all.insert(all.end(), after.begin(), after.end());
+  return all;
+}
+
 Frame read_post_processor(const Field& field, int64_t id_end) {
   std::optional<Frame> frame;
   for (const Field& step : field.steps("processors")) {

@@ -1,6 +1,7 @@
 // The last stage of encoding. For a single text, all that a post-processor does to the ids is to frame them.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "text/tokenizer.h"
@@ -11,6 +12,8 @@ namespace hone::text {
 struct Frame {
   std::vector<Token> before;
   std::vector<Token> after;
+
+  [[nodiscard]] std::vector<Token> around(std::span<const Token> ids) const;
 };
 
 // Refuses ids from `id_end` up.

@@ -73,6 +73,8 @@ struct CodeRange {
 //   hone_accent                       what StripAccents removes
 //   hone_normalizes                   takes part in some normal form
 //   hone_attaches                     may reorder or compose with the character before it
+//   hone_control, hone_mark, hone_prefix, hone_pictograph, hone_pictograph_mark, hone_consonant,
+//   hone_linker, hone_consonant_mark  the classes of graphemes.cpp
 class Property {
  public:
   static std::optional<Property> find(std::string_view name);
