@@ -10,6 +10,7 @@
 #include "train/report_chart.h"
 #include "train/report_html.h"
 #include "train/report_input.h"
+#include "train/report_samples.h"
 #include "train/report_style.h"
 
 namespace hone {
@@ -45,7 +46,7 @@ Section summary_section(const RunRecord& run) {
   std::string html = list_html("figures", {{"Steps", steps},
                                            {"Last training loss", last_value(run.loss)},
                                            {"Last held-out loss", last_value(run.eval_loss)},
-                                           {"Median tokens/s", median_speed(run.speed)},
+                                           {"Median " + run.speed_unit, median_speed(run.speed)},
                                            {"Device memory", total_size(run.device_memory)}});
   html += list_html("facts", {{"Mode", run.mode},
                               {"Device", run.device},
@@ -86,13 +87,15 @@ std::vector<Section> sections_of(const RunRecord& run) {
   for (const auto& [name, curve] : run.named_eval_losses) {
     add(chart_section(name, {fmt::format("loss-{}", sections.size()), "loss", {{name, curve, true}}, false}));
   }
+  add({"samples", "Samples", samples_html(run.samples_folder, run.last_sample_step), true});
   add(chart_section("Learning rate",
                     {"learning-rate", "learning rate", {{"Learning rate", run.learning_rate}}}));
   add(chart_section("Gradient norm",
                     {"gradient-norm", "gradient norm before clipping", {{"Gradient norm", run.grad_norm}}}));
   if (!run.has_run_file) return sections;
 
-  add(chart_section("Speed", {"speed", "speed in tokens/s", {{"Speed in tokens/s", run.speed}}}));
+  add(chart_section("Speed",
+                    {"speed", "speed in " + run.speed_unit, {{"Speed in " + run.speed_unit, run.speed}}}));
   if (!run.device_memory.empty()) {
     add({"device-memory", "Device memory", memory_figure("device-memory", "device", run.device_memory)});
   }

@@ -151,8 +151,12 @@ void read_run_file(const Fields& file, RunRecord& run) {
     run.device_memory = read_shares(file.object("memory"), "device");
     run.host_memory = read_shares(file.object("memory"), "host");
   }
+  const std::string unit = file.text("unit", "token");
+  if (unit != "token" && unit != "image") file.reject("unit", R"(it must be "token" or "image")");
+  run.speed_unit = unit + "s/s";
   if (file.has("speed")) {
-    for_each_entry(file, "speed", [&](const Fields& entry) { add_point(run.speed, entry, "tokens_per_s"); });
+    const char* key = unit == "image" ? "samples_per_s" : "tokens_per_s";
+    for_each_entry(file, "speed", [&](const Fields& entry) { add_point(run.speed, entry, key); });
     // The file may be that of the whole run, and the log that of a checkpoint.
     std::erase_if(run.speed, [&](const Point& point) { return point.step > run.step; });
   }
@@ -176,6 +180,11 @@ RunRecord read_run(const Path& folder) {
   } else if (is_present(source / "adapter_config.json")) {
     run.model = Fields::read(source / "adapter_config.json").text("base_model_name_or_path", "");
   }
+
+  // The report of a checkpoint shows the run's pictures as far as its step.
+  const bool names_checkpoint = is_checkpoint && source == folder;
+  run.samples_folder = (names_checkpoint ? whole.parent_path() : folder) / "samples";
+  if (names_checkpoint) run.last_sample_step = run.step;
 
   const auto sort = [](Curve& curve) { std::ranges::stable_sort(curve, {}, &Point::step); };
   for (Curve* curve : {&run.loss, &run.eval_loss, &run.learning_rate, &run.grad_norm, &run.speed})

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <string>
 #include <utility>
@@ -35,7 +36,11 @@ struct RunRecord {
   Curve loss, eval_loss, learning_rate, grad_norm, speed;
   std::map<std::string, Curve> named_eval_losses;  // transformers logs eval_NAME_loss for each of many sets
 
+  Path samples_folder;  // which need not exist
+  int64_t last_sample_step = std::numeric_limits<int64_t>::max();
+
   bool has_run_file = false;
+  std::string speed_unit = "tokens/s";
   std::string version, model, mode, device, precision, command, plan;
   std::vector<std::string> dataset, eval_dataset;
   int64_t parameters = 0;

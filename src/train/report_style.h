@@ -23,7 +23,7 @@ body {
   background: var(--page); color: var(--ink); overflow-wrap: anywhere;
   font: 1rem/1.5 Inter, system-ui, sans-serif;
 }
-h1, h2, p, dl, dd, ul, pre { margin: 0; }
+h1, h2, p, dl, dd, ul, pre, .pictures figure { margin: 0; }
 h1 { font-size: clamp(1.5rem, 4.5vw, 2.25rem); line-height: 1.2; letter-spacing: -.02em; }
 h1 small { display: block; margin-bottom: .4rem; color: var(--soft); font-size: 1rem; font-weight: 500;
   letter-spacing: 0; }
@@ -77,6 +77,12 @@ path { fill: none; }
 .unit { margin: -.5rem 0 .25rem; color: var(--soft); font-size: .8125rem; }
 .description { margin: .5rem 0; color: var(--soft); font-size: .875rem; }
 .description p + p { margin-top: .25rem; }
+
+h3 { margin: 1.25rem 0 .5rem; font-size: 1rem; font-weight: 600; }
+.pictures { display: grid; gap: .75rem; grid-template-columns: repeat(auto-fill, minmax(min(15rem, 100%), 1fr)); }
+.pictures img { display: block; max-width: 100%; height: auto; border-radius: .375rem; }
+.pictures figcaption { margin-top: .25rem; color: var(--soft); font-size: .875rem; }
+.pictures + p { margin-top: 1.25rem; }
 
 summary { width: fit-content; padding: .25rem 0; cursor: pointer; font-size: .875rem; }
 table { width: 100%; border-collapse: collapse; table-layout: fixed; font-size: .875rem;

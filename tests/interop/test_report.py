@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import struct
+import zlib
 
 import pytest
 from harness import hone, train
@@ -132,3 +134,35 @@ def test_names_with_markup_stay_text(run, visit):
     assert "<i>rows.jsonl" in page.get_by_role("banner").inner_text()
     assert page.get_by_role("cell", name=MARKUP).count() == 1
     assert page.locator("u, i, script").count() == 0
+
+
+def grey_png(width, height):
+    header = b"IHDR" + struct.pack(">IIB4x", width, height, 8)
+    chunks = [header, b"IDAT" + zlib.compress(height * (b"\0" + width * b"\x80")), b"IEND"]
+    framed = (struct.pack(">I", len(one) - 4) + one + struct.pack(">I", zlib.crc32(one)) for one in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def test_samples_are_drawn_and_named_and_fit_on_a_phone(visit, tmp_path):
+    (tmp_path / "trainer_state.json").write_text(json.dumps({"log_history": [{"step": 20, "loss": 1}]}))
+    (tmp_path / "samples").mkdir()
+    prompts = ["a heron at dawn", MARKUP]
+    lines = [
+        {"step": step, "prompt": prompt, "file_name": f"step-{step}-{k}.png"}
+        for step in (0, 10, 20)
+        for k, prompt in enumerate(prompts)
+    ]
+    for line in lines:
+        (tmp_path / "samples" / line["file_name"]).write_bytes(grey_png(640, 400 + line["step"]))
+    (tmp_path / "samples/samples.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    hone("report", str(tmp_path))
+    page = visit(tmp_path)
+    samples = page.get_by_role("region", name="Samples")
+    assert samples.get_by_role("heading", level=3).all_inner_texts() == prompts
+    assert samples.locator("figcaption").all_inner_texts() == 2 * ["Step 0", "Step 10", "Step 20"]
+    for prompt in prompts:
+        pictures = samples.get_by_role("img", name=prompt)
+        assert pictures.evaluate_all("all => all.map(it => it.naturalHeight)") == [400, 410, 420]
+    assert page.evaluate(LOWEST_CONTRAST) >= 7
+    page.set_viewport_size({"width": 320, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320

@@ -65,6 +65,16 @@ TEST(Report, TellsTheModelDataSpeedMemoryAndOptions) {
   EXPECT_THAT(page, HasSubstr("adapter</th><td>not set</td>"));
 }
 
+TEST(Report, ARunOnImagesHasItsSpeedInImages) {
+  const std::string page = page_of(
+      sample_state, R"({"format": 1, "unit": "image", "speed": [{"step": 10, "samples_per_s": 1.5}]})");
+  EXPECT_THAT(page, HasSubstr("Median images/s</dt><dd>1.5<"));
+  EXPECT_THAT(page, HasSubstr("Speed in images/s is 1.5 at step 10."));
+  EXPECT_THAT(page, Not(HasSubstr("token")));
+  EXPECT_THAT(test::refusal([] { page_of(sample_state, R"({"format": 1, "unit": "frame"})"); }),
+              HasSubstr(R"("unit" is "frame")"));
+}
+
 TEST(Report, TextFromUsersStaysText) {
   const std::string page = page_of(
       log_of(R"({"step": 1, "eval_<u>_loss": 1})"),
