@@ -1,4 +1,4 @@
-"""Packs replacements as SentencePiece's "precompiled" map. src/text/tokenizer/character_map.h has the layout."""
+"""Packs replacements as a Precompiled normalizer holds them. character_map.h has the layout."""
 
 import itertools
 import struct

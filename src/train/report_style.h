@@ -79,7 +79,8 @@ path { fill: none; }
 .description p + p { margin-top: .25rem; }
 
 h3 { margin: 1.25rem 0 .5rem; font-size: 1rem; font-weight: 600; }
-.pictures { display: grid; gap: .75rem; grid-template-columns: repeat(auto-fill, minmax(min(15rem, 100%), 1fr)); }
+.pictures { display: grid; gap: .75rem;
+  grid-template-columns: repeat(auto-fill, minmax(min(15rem, 100%), 1fr)); }
 .pictures img { display: block; max-width: 100%; height: auto; border-radius: .375rem; }
 .pictures figcaption { margin-top: .25rem; color: var(--soft); font-size: .875rem; }
 .pictures + p { margin-top: 1.25rem; }

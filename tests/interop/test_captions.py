@@ -1,4 +1,4 @@
-"""The tokenizers of CLIP and T5 against transformers' classes, and Unigram against the `tokenizers` library."""
+"""Captions against transformers' CLIP and T5 classes, and Unigram against the `tokenizers` library."""
 
 import json
 import lzma
@@ -124,7 +124,8 @@ def test_the_precompiled_map_treats_every_character_as_the_library_does(from_hub
     (tmp_path / "tokenizer.json").write_text(json.dumps(file))
     # A mapped character that starts a short grapheme swallows its marks, so these show where graphemes start.
     generator = random.Random(0)
-    parts = "a\r\n\x01\xa9\xaa\u0301\u0600\u0903\u0915\u094d\u0958\u1100\u1161\u11a8\uac00\u200c\u200d\u2122\ufe0f"
+    parts = "a\r\n\x01\xa9\xaa\u0301\u0600\u0903\u0915\u094d\u0958\u1100\u1161\u11a8\uac00"
+    parts += "\u200c\u200d\u2122\ufe0f"
     clusters = ["".join(generator.choices(parts, k=500)) for _ in range(200)]
     alone = every_character("\xaa{0} {0}\u0301 ")
     decomposed = [unicodedata.normalize("NFD", text) for text in every_character("{}")]

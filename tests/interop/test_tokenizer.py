@@ -43,10 +43,12 @@ def every_character(context):
     return ["a b" + "".join(context.format(letter) for letter in chunk) for chunk in chunks]
 
 
-def with_one_bos(ids, added):
-    """A row that spells out the BOS which the tokenizer adds does not get a second."""
-    while added and ids[:2] == 2 * added[:1]:
+def framed_once(ids, frame):
+    """A row that spells out the first or last token which the tokenizer adds does not get a second."""
+    while frame.special_tokens_mask[0] and ids[:2] == 2 * frame.ids[:1]:
         ids = ids[1:]
+    while frame.special_tokens_mask[-1] and ids[-2:] == 2 * frame.ids[-1:]:
+        ids = ids[:-1]
     return ids
 
 
@@ -58,8 +60,8 @@ def assert_same_ids(tokenizer, texts, folder):
     result = subprocess.run([HONE, "inspect", "--json", *options], capture_output=True, check=False)
     assert result.returncode == 0, result.stderr.decode()
     ours = [row["input_ids"] for row in map(json.loads, result.stdout.splitlines()) if "input_ids" in row]
-    added = tokenizer.encode("").ids
-    theirs = [with_one_bos(encoding.ids, added) for encoding in tokenizer.encode_batch_fast(texts)]
+    frame = tokenizer.encode("a")
+    theirs = [framed_once(encoding.ids, frame) for encoding in tokenizer.encode_batch_fast(texts)]
     wrong = [ascii(text[:80]) for text, a, b in zip(texts, ours, theirs, strict=True) if a != b]
     assert not wrong
 
