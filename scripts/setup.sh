@@ -50,8 +50,8 @@ need_build() {
   program cmake
   program ninja ninja-build
   program pkg-config
-  packages ca-certificates libcurl4-openssl-dev libdnnl-dev libfmt-dev libhwy-dev libpcre2-dev \
-    libsnappy-dev libssl-dev libutf8proc-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+  packages ca-certificates libcurl4-openssl-dev libdnnl-dev libfmt-dev libhwy-dev libjpeg-dev libpcre2-dev \
+    libpng-dev libsnappy-dev libssl-dev libutf8proc-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 }
 
 # Sets `version` to that of the newest clang that is installed, or else offered, or to nothing.

@@ -170,7 +170,7 @@ def test_text_that_is_marked_as_json_gives_its_value(tmp_path):
         ([decimal.Decimal("1.5")], {}, "the type DECIMAL"),
         ([datetime.time(1)], {}, "the type TIME"),
         (pa.array([b"ab"], pa.binary(2)), {}, "the type FIXED_LEN_BYTE_ARRAY"),
-        ([b"\x89PNG"], {}, "row 1: the byte 0x89 is not UTF-8"),
+        ([b"\x89abc"], {}, "row 1: the byte 0x89 is not UTF-8"),
         (["a" * 70_000_000], {"compression": "zstd"}, "more than 1,000 times its size"),
         (["a" * 1_000_000] * 70, {"compression": "zstd"}, "more than 1,000 times its size"),
         (["a" * 70_000_000], {"compression": "snappy"}, "the row is longer than 64"),

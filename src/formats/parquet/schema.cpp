@@ -8,6 +8,9 @@
 
 #include "base/json.h"
 #include "base/units.h"
+#include "formats/base64.h"
+#include "formats/image.h"
+#include "formats/records/encoding.h"
 #include "formats/records/limits.h"
 #include "formats/records/source.h"
 
@@ -204,9 +207,13 @@ void append_real(std::string& json, double value) {
 }
 
 // The parser would pass over a byte order mark, and stop at a zero.
-void append_text(std::string& json, std::string_view text, Meaning meaning) {
-  if (meaning == Meaning::json && !text.starts_with('\xef') && text.find('\0') == std::string_view::npos &&
-      Json::accept(text)) {
+void append_text(std::string& json, std::string_view text, const Node& leaf) {
+  if ((leaf.name == "bytes" || starts_as_image(text)) && records::find_bad_utf8(text)) {
+    json += R"({"base64":")";
+    append_base64(json, text);
+    json += "\"}";
+  } else if (leaf.meaning == Meaning::json && !text.starts_with('\xef') &&
+             text.find('\0') == std::string_view::npos && Json::accept(text)) {
     json += text;
   } else {
     records::append_json_string(json, text);
@@ -226,7 +233,7 @@ void append_value(std::string& json, const Node& leaf, std::string_view bytes) {
     case Physical::float32: append_real(json, cursor.number<float>()); break;
     case Physical::float64: append_real(json, cursor.number<double>()); break;
     case Physical::bytes:
-    case Physical::fixed_bytes: append_text(json, bytes, leaf.meaning); break;
+    case Physical::fixed_bytes: append_text(json, bytes, leaf); break;
     case Physical::int96: {
       constexpr int64_t julian_day_of_1970 = 2'440'588;
       const auto nanoseconds = cursor.number<int64_t>();
