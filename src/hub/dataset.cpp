@@ -6,6 +6,7 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "hub/picture_names.h"
 #include "hub/snapshot.h"
 #include "hub/splits.h"
 
@@ -50,35 +51,54 @@ std::map<std::string, Names> by_format(const Names& files) {
   return formats;
 }
 
+// The files of a folder or of a repository.
+struct Shelf {
+  Path folder;
+  Names files;
+  std::function<Path(const std::string&)> fetch;  // throws for a file that cannot be had
+
+  [[nodiscard]] std::string readme() const {
+    return std::ranges::find(files, readme_file) != files.end() ? read_file(fetch(readme_file)) : "";
+  }
+};
+
+Shelf shelf_of(const Path& folder) {
+  return {folder, hub::files_under(folder), [folder](const std::string& file) { return folder / file; }};
+}
+
 std::vector<Path> in_folder(const DatasetName& wanted) {
-  const Path folder = wanted.name;
-  const Names all = hub::files_under(folder);
-  const bool has_readme = std::ranges::binary_search(all, readme_file);
-  const Names files = files_of_split(wanted, all, has_readme ? read_file(folder / readme_file) : "");
+  const Shelf shelf = shelf_of(wanted.name);
+  const Names files = files_of_split(wanted, shelf.files, shelf.readme());
   if (const auto formats = by_format(files); formats.size() > 1) {
     Names examples;
     for (const auto& [ending, names] : formats) examples.push_back(names.front());
     console::warn(fmt::format("{}: using files of several formats, such as {}; a glob can choose among them",
                               wanted.name, hub::some_of(examples)));
   }
-  return paths_in(folder, files);
+  return paths_in(shelf.folder, files);
 }
 
-std::vector<Path> by_glob(const std::string& glob) {
+// The folder that the glob starts from, which is empty or ends in a slash, and what matches in it.
+std::pair<std::string, Names> matches_of(const std::string& glob, bool (*is_unwanted)(std::string_view)) {
   const std::string folder = glob.substr(0, glob.rfind('/', glob.find_first_of("*?[")) + 1);
   const std::string pattern = glob.substr(folder.size());
   const std::string root = folder.empty() ? "." : folder;
   const size_t depth = pattern.find("**") == std::string::npos ? std::ranges::count(pattern, '/') : SIZE_MAX;
   Names found = is_folder(root) ? hub::files_under(root, depth) : Names();
-  std::erase_if(
-      found, [&](const std::string& file) { return !hub::matches(pattern, file) || hub::is_sidecar(file); });
+  std::erase_if(found,
+                [&](const std::string& file) { return !hub::matches(pattern, file) || is_unwanted(file); });
+  if (found.empty())
+    refuse("{}: no file matches\n  In a glob, * stays within one folder, and ** does not.", glob);
+  return {folder, found};
+}
+
+std::vector<Path> by_glob(const std::string& glob) {
+  auto [folder, found] = matches_of(glob, hub::is_sidecar);
   for (std::string& file : found) {
     if (const std::string index = Path(file).replace_extension(".idx");
         file.ends_with(".bin") && exists(folder + index))
       file = index;
   }
-  if (found.empty())
-    refuse("{}: no file matches\n  In a glob, * stays within one folder, and ** does not.", glob);
   // With no known ending among them, the reader will tell what they are.
   if (Names data = hub::data_files_among(found); !data.empty()) found = std::move(data);
   found.erase(std::unique(found.begin(), found.end()), found.end());
@@ -100,63 +120,58 @@ Names in_one_format(const std::string& id, const Names& files) {
   return best->second;
 }
 
-// Brings the split into the snapshot. `lack` is called, and must throw, for a file that cannot be had.
-std::vector<Path> gather(const DatasetName& wanted, hub::Snapshot& snapshot, const Names& all,
-                         const std::function<void(const std::string&)>& lack) {
-  const auto fetch = [&](const std::string& file) {
-    if (snapshot.fetch(file) != Presence::present) lack(file);
-    return snapshot.folder() / file;
-  };
-  const bool has_readme = std::ranges::find(all, readme_file) != all.end();
-  const std::string readme = has_readme ? read_file(fetch(readme_file)) : "";
-  std::vector<Path> paths;
-  for (const std::string& file : in_one_format(wanted.name, files_of_split(wanted, all, readme))) {
-    if (file.ends_with(".idx")) fetch(Path(file).replace_extension(".bin"));
-    paths.push_back(fetch(file));
-  }
-  return paths;
+// Fetches what it wants of a repository.
+using Gather = std::function<void(const Shelf&)>;
+
+// `lack` is called, and must throw, for a file that cannot be had.
+Shelf shelf_of(hub::Snapshot& snapshot, Names files, const std::function<void(const std::string&)>& lack) {
+  return {snapshot.folder(), std::move(files), [&snapshot, lack](const std::string& file) {
+            if (snapshot.fetch(file) != Presence::present) lack(file);
+            return snapshot.folder() / file;
+          }};
 }
 
-std::vector<Path> download(const DatasetName& wanted, const hub::Cache& cache,
-                           const hub::Settings& settings) {
+void download(const DatasetName& wanted, const hub::Cache& cache, const hub::Settings& settings,
+              const Gather& gather) {
   hub::Remote remote(wanted.name, settings, hub::Kind::dataset);
   const hub::Listing listing = remote.list(branch, /*once=*/cache.commit_of(branch).has_value());
   hub::Snapshot snapshot(wanted.name, listing.commit, cache, &remote);
-  std::vector<Path> paths = gather(wanted, snapshot, listing.files, [&](const std::string& file) {
+  gather(shelf_of(snapshot, listing.files, [&](const std::string& file) {
     refuse("{}: has no {}, so the repository is incomplete", wanted.name, file);
-  });
+  }));
   // The ref moves last, so that an update which is cut short leaves the old snapshot usable offline.
   cache.note_listing(listing);
   cache.note_commit(branch, listing.commit);
-  return paths;
 }
 
-std::vector<Path> from_cache(const DatasetName& wanted, const hub::Cache& cache,
-                             const std::function<void(const std::string&)>& lack) {
+void from_cache(const DatasetName& wanted, const hub::Cache& cache, const Gather& gather,
+                const std::function<void(const std::string&)>& lack) {
   hub::Snapshot snapshot(wanted.name, branch, cache, nullptr);
   if (!snapshot.commit() || !is_folder(snapshot.folder())) lack("this data set");
-  if (const auto listing = cache.listing(*snapshot.commit()))
-    return gather(wanted, snapshot, listing->files, lack);
-  console::warn(fmt::format("{}: another program filled the cache, which may hold only some of the files",
-                            wanted.name));
-  return gather(wanted, snapshot, hub::files_under(snapshot.folder()), lack);
+  const auto listing = cache.listing(*snapshot.commit());
+  if (!listing) {
+    console::warn(fmt::format("{}: another program filled the cache, which may hold only some of the files",
+                              wanted.name));
+  }
+  gather(shelf_of(snapshot, listing ? listing->files : hub::files_under(snapshot.folder()), lack));
 }
 
-std::vector<Path> from_hub(const DatasetName& wanted, const hub::Settings& settings) {
+void from_hub(const DatasetName& wanted, const hub::Settings& settings, const Gather& gather) {
   const std::string& id = wanted.name;
   const hub::Cache cache(settings.cache, id, hub::Kind::dataset);
   if (settings.offline) {
-    return from_cache(wanted, cache, [&](const std::string& what) {
+    from_cache(wanted, cache, gather, [&](const std::string& what) {
       refuse(
           "{}: is not a folder here, HF_HUB_OFFLINE is set, and the cache in {} lacks {}\n"
           "  Run once without HF_HUB_OFFLINE where there is a network.",
           id, settings.cache.string(), what);
     });
+    return;
   }
   try {
-    return download(wanted, cache, settings);
+    download(wanted, cache, settings, gather);
   } catch (const hub::Unreachable& error) {
-    std::vector<Path> paths = from_cache(wanted, cache, [&](const std::string& what) {
+    from_cache(wanted, cache, gather, [&](const std::string& what) {
       fail(
           "{}: is not a folder here, and cannot be downloaded: {}\n  Also, the cache in {} lacks {}.\n"
           "  Check the network, https_proxy and HF_ENDPOINT. The next run goes on where this one stopped.",
@@ -164,8 +179,25 @@ std::vector<Path> from_hub(const DatasetName& wanted, const hub::Settings& setti
     });
     console::warn(
         fmt::format("{}: using the cached copy, since the Hub cannot be reached: {}", id, error.what()));
-    return paths;
   }
+}
+
+enum class Whereabouts { folder, glob, hub };
+
+// For a word that is not itself a file.
+Whereabouts whereabouts_of(const std::string& word, const DatasetName& wanted) {
+  if (is_folder(wanted.name)) return Whereabouts::folder;
+  if (exists(wanted.name)) refuse("{}: is one file, and so has no splits", wanted.name);
+  if (wanted.name.find_first_of("*?[") != std::string::npos) return Whereabouts::glob;
+  const bool is_path = !hub::data_ending(wanted.name).empty() || hub::is_picture_name(wanted.name) ||
+                       wanted.name.find('/') == std::string::npos;
+  if (is_path || !hub::is_id(wanted.name)) {
+    refuse(
+        "{}: there is no such file or folder\n  A data set is a file, a folder, a glob, or OWNER/NAME:SPLIT "
+        "on the Hub.",
+        word.empty() ? R"("")" : word);
+  }
+  return Whereabouts::hub;
 }
 
 // Only the Hub needs settings, so that broken ones cannot stand in the way of a file.
@@ -178,17 +210,55 @@ std::vector<Path> locate(const std::string& word, const std::function<hub::Setti
   if (exists(word + ".idx")) return {word + ".idx"};
 
   const DatasetName wanted = parse_name(word);
-  if (is_folder(wanted.name)) return in_folder(wanted);
-  if (exists(wanted.name)) refuse("{}: is one file, and so has no splits", wanted.name);
-  if (wanted.name.find_first_of("*?[") != std::string::npos) return by_glob(word);
-  const bool is_path = !hub::data_ending(wanted.name).empty() || wanted.name.find('/') == std::string::npos;
-  if (is_path || !hub::is_id(wanted.name)) {
-    refuse(
-        "{}: there is no such file or folder\n  A data set is a file, a folder, a glob, or OWNER/NAME:SPLIT "
-        "on the Hub.",
-        word.empty() ? R"("")" : word);
+  const Whereabouts whereabouts = whereabouts_of(word, wanted);
+  if (whereabouts == Whereabouts::folder) return in_folder(wanted);
+  if (whereabouts == Whereabouts::glob) return by_glob(word);
+  std::vector<Path> paths;
+  from_hub(wanted, settings(), [&](const Shelf& shelf) {
+    const Names files = in_one_format(wanted.name, files_of_split(wanted, shelf.files, shelf.readme()));
+    for (const std::string& file : files) {
+      if (file.ends_with(".idx")) shelf.fetch(Path(file).replace_extension(".bin"));
+      shelf.fetch(file);
+    }
+    paths = paths_in(shelf.folder, files);
+  });
+  return paths;
+}
+
+PictureFiles paths_in(const Path& folder, const hub::PictureNames& names) {
+  return {paths_in(folder, names.tables), paths_in(folder, names.pictures),
+          paths_in(folder, names.held_back)};
+}
+
+PictureFiles find_pictures(const std::string& word, const std::string& preferred_split,
+                           const std::function<hub::Settings()>& settings) {
+  if (exists(word) && !is_folder(word)) {
+    return hub::is_picture_name(word) ? PictureFiles{.pictures = {word}} : PictureFiles{.tables = {word}};
   }
-  return from_hub(wanted, settings());
+  DatasetName wanted = parse_name(word);
+  wanted.preferred_split = preferred_split;
+  const Whereabouts whereabouts = whereabouts_of(word, wanted);
+  if (whereabouts == Whereabouts::glob) {
+    const auto [folder, found] = matches_of(word, hub::is_hidden);
+    return paths_in(folder, hub::pictures_among(found));
+  }
+  if (whereabouts == Whereabouts::folder) {
+    const Shelf shelf = shelf_of(wanted.name);
+    return paths_in(shelf.folder, pictures_of_split(wanted, shelf.files, shelf.readme()));
+  }
+  PictureFiles files;
+  from_hub(wanted, settings(), [&](const Shelf& shelf) {
+    constexpr size_t between_reports = 50;
+    const hub::PictureNames names = pictures_of_split(wanted, shelf.files, shelf.readme());
+    for (size_t i = 1; i <= names.needed.size(); ++i) {
+      shelf.fetch(names.needed[i - 1]);
+      if (i % between_reports > 0) continue;
+      console::status(fmt::format("fetching {}: {} of {} files", wanted.name, i, names.needed.size()));
+    }
+    console::clear_status();
+    files = paths_in(shelf.folder, names);
+  });
+  return files;
 }
 
 }  // namespace
@@ -199,6 +269,15 @@ std::vector<Path> locate_dataset(const std::string& word) {
 
 std::vector<Path> locate_dataset(const std::string& word, const hub::Settings& settings) {
   return locate(word, [&] { return settings; });
+}
+
+PictureFiles locate_pictures(const std::string& word, const std::string& preferred_split) {
+  return find_pictures(word, preferred_split, hub::Settings::from_environment);
+}
+
+PictureFiles locate_pictures(const std::string& word, const std::string& preferred_split,
+                             const hub::Settings& settings) {
+  return find_pictures(word, preferred_split, [&] { return settings; });
 }
 
 }  // namespace hone

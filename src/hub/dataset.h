@@ -18,4 +18,16 @@ std::vector<Path> locate_dataset(const std::string& word);
 // The same, with settings that do not come from the environment.
 std::vector<Path> locate_dataset(const std::string& word, const hub::Settings& settings);
 
+// As in hub/picture_names.h.
+struct PictureFiles {
+  std::vector<Path> tables;
+  std::vector<Path> pictures;
+  std::vector<Path> held_back;
+};
+
+// For captioned pictures. Where the word names no split, `preferred_split` is taken if the data has it.
+PictureFiles locate_pictures(const std::string& word, const std::string& preferred_split);
+PictureFiles locate_pictures(const std::string& word, const std::string& preferred_split,
+                             const hub::Settings& settings);
+
 }  // namespace hone

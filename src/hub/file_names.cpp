@@ -12,14 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string lower_base_name(std::string_view name) {
-  std::string lower(name.substr(name.rfind('/') + 1));
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return lower;
-}
-
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }
@@ -66,6 +58,14 @@ void walk(const Path& folder, const std::string& prefix, size_t depth, std::set<
 
 }  // namespace
 
+std::string lower_base_name(std::string_view name) {
+  std::string lower(name.substr(name.rfind('/') + 1));
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
 std::string data_ending(std::string_view name) {
   Path path = lower_base_name(name);
   if (is_among(path.extension().native(), {".gz", ".zst", ".zstd"})) path.replace_extension();
@@ -75,13 +75,17 @@ std::string data_ending(std::string_view name) {
   return known ? ending : "";
 }
 
-bool is_sidecar(std::string_view name) {
+bool is_hidden(std::string_view name) {
   for (const Path& folder : Path(name).parent_path()) {
     if (is_hidden_folder(folder.native())) return true;
   }
   const std::string base = lower_base_name(name);
-  // Excel's locks start with ~$.
-  return base.starts_with('.') || base.starts_with("~$") ||
+  return base.starts_with('.') || base.starts_with("~$");  // as Excel's locks do
+}
+
+bool is_sidecar(std::string_view name) {
+  const std::string base = lower_base_name(name);
+  return is_hidden(name) ||
          is_among(base.substr(0, base.find('.')),
                   {"readme", "license", "licence", "copying", "notice", "citation", "changelog"}) ||
          is_among(base, {"config.json", "dataset_info.json", "dataset_infos.json", "dataset_dict.json",

@@ -11,8 +11,12 @@ namespace hone::hub {
 
 using Names = std::vector<std::string>;
 
+std::string lower_base_name(std::string_view name);
+
 // The ending that tells a data file's format, such as ".jsonl" for a.JSONL.gz. Empty for any other file.
 std::string data_ending(std::string_view name);
+
+bool is_hidden(std::string_view name);
 
 // READMEs, licences, the files in which tools describe a data set, and all that is hidden.
 bool is_sidecar(std::string_view name);

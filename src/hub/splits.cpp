@@ -59,13 +59,22 @@ Splits splits_by_names(const Names& files) {
   return {{"train", files}};
 }
 
+Splits::const_iterator find_split(const Splits& splits, const std::string& split) {
+  if (split.empty()) return splits.end();
+  if (const auto found = splits.find(split); found != splits.end()) return found;
+  return std::ranges::find_if(splits, [usual = split_of_word(split)](const auto& entry) {
+    return !usual.empty() && split_of_word(entry.first) == usual;
+  });
+}
+
 // `splits` has those with no split under the empty name.
 const Splits::value_type& choose(const Splits& splits, const DatasetName& wanted) {
   const std::string split = wanted.split.empty() ? "train" : wanted.split;
-  if (const auto found = splits.find(split); found != splits.end()) return *found;
+  for (const std::string& name : {wanted.split.empty() ? wanted.preferred_split : "", split}) {
+    if (const auto found = find_split(splits, name); found != splits.end()) return *found;
+  }
   Names names;
   for (const auto& entry : splits) {
-    if (!split_of_word(split).empty() && split_of_word(entry.first) == split_of_word(split)) return entry;
     if (!entry.first.empty()) names.push_back(entry.first);
   }
   if (wanted.split.empty() && splits.size() == 1) {
@@ -112,13 +121,24 @@ Names files_by_card(const DatasetName& wanted, const Splits& patterns, const Nam
   return require_data(wanted.name, {found.begin(), found.end()});
 }
 
-Names files_by_names(const DatasetName& wanted, const Names& files) {
-  Splits splits = splits_by_names(require_data(wanted.name, files));
+Names choose_and_warn(const Splits& splits, const DatasetName& wanted) {
   Names chosen = choose(splits, wanted).second;
   if (splits.contains("")) {
     console::warn(
-        fmt::format("{}: leaving out what belongs to no split: {}", wanted.name, some_of(splits[""])));
+        fmt::format("{}: leaving out what belongs to no split: {}", wanted.name, some_of(splits.at(""))));
   }
+  return chosen;
+}
+
+std::string split_of_picture(const std::string& picture) {
+  for (const Path& folder : Path(picture).parent_path()) {
+    if (std::string split = split_of_word(folder); !split.empty()) return split;
+  }
+  return "";
+}
+
+Names files_by_names(const DatasetName& wanted, const Names& files) {
+  Names chosen = choose_and_warn(splits_by_names(require_data(wanted.name, files)), wanted);
   Names unread = without_sidecars(files);
   std::erase_if(unread, [](const std::string& file) {
     return std::ranges::none_of(
@@ -156,6 +176,34 @@ Names files_of_split(const DatasetName& wanted, const Names& files, std::string_
                                          : files_by_card(wanted, config.patterns, inside);
   for (std::string& file : chosen) file.insert(0, config.folder);
   return chosen;
+}
+
+Names pictures_in_split(const DatasetName& wanted, const Names& pictures, std::string_view readme) {
+  const DatasetConfig config = read_config(readme, wanted.name, wanted.config);
+  const Names patterns = config.patterns.empty() ? Names() : choose(config.patterns, wanted).second;
+  Splits splits;
+  for (const std::string& picture : pictures) {
+    if (!picture.starts_with(config.folder)) continue;
+    const std::string inside = picture.substr(config.folder.size());
+    // A card may list just the table, which then stands for the pictures below it.
+    const auto takes = [&](const std::string& pattern) {
+      const size_t table = pattern.rfind("metadata.");
+      return inside == pattern ||
+             matches(table == std::string::npos ? pattern : pattern.substr(0, table) + "**", inside);
+    };
+    if (patterns.empty()) {
+      splits[split_of_picture(inside)].push_back(picture);
+    } else if (std::ranges::any_of(patterns, takes)) {
+      splits[""].push_back(picture);
+    }
+  }
+  if (splits.empty()) {
+    refuse("{}: its README.md gives this split none of the pictures\n  Name the files or their folder.",
+           wanted.name);
+  }
+  if (!patterns.empty()) return splits[""];
+  if (splits.size() == 1 && splits.contains("")) splits = {{"train", splits[""]}};
+  return choose_and_warn(splits, wanted);
 }
 
 }  // namespace hone::hub

@@ -1,4 +1,6 @@
-hone_test(formats USES hone_formats)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+hone_test(formats USES hone_formats JPEG::JPEG PNG::PNG)
 
 # For tests/interop, which compares whole records with pyarrow's, NF4 with bitsandbytes' and pixels with Pillow's.
 foreach(tool print_records print_nf4 print_image)

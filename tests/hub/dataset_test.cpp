@@ -203,6 +203,29 @@ TEST_F(Dataset, ALargeRepositoryIsListedPageByPage) {
   EXPECT_EQ(read_file(cached / "snapshots" / head / "z.bin"), "tokens");
 }
 
+TEST_F(Dataset, OfPicturesOnlyTheSplitIsFetchedWithItsCaptions) {
+  const auto fetched = [&](const Files& files) {
+    push(files);
+    const PictureFiles found = locate_pictures("acme/tiny", "", settings);
+    for (const auto* paths : {&found.tables, &found.pictures})
+      EXPECT_TRUE(std::ranges::all_of(*paths, is_file));
+    return hub::files_under(cached / "snapshots" / head);
+  };
+  EXPECT_EQ(fetched({{"train/a.png", "1"}, {"train/a.txt", "2"}, {"test/b.png", "3"}, {"test/b.txt", "4"}}),
+            (Names{"train/a.png", "train/a.txt"}));
+  EXPECT_EQ(fetched({{"train.parquet", "1"}, {"test.parquet", "2"}, {"banner.png", "3"}}),
+            Names{"train.parquet"});
+  for (const std::string pattern : {"x/**", "x/*.png", "x/metadata.csv"}) {
+    const std::string readme = "---\nconfigs:\n- config_name: default\n  data_files: " + pattern + "\n---\n";
+    EXPECT_EQ(
+        fetched({{"README.md", readme}, {"x/a.png", "1"}, {"x/metadata.csv", "2"}, {"banner.png", "3"}}),
+        (Names{"README.md", "x/a.png", "x/metadata.csv"}));
+  }
+  settings.offline = true;
+  EXPECT_EQ(locate_pictures("acme/tiny", "", settings).tables,
+            std::vector{cached / "snapshots" / head / "x/metadata.csv"});
+}
+
 TEST_F(Dataset, AFalseListingWritesNothing) {
   push({{"../train.jsonl", ""}});
   EXPECT_THAT(refused("acme/tiny"), HasSubstr("not safe to write"));

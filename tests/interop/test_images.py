@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import subprocess
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -117,3 +118,20 @@ def test_pictures_in_parquet_come_as_base64(tmp_path):
     pq.write_table(pa.Table.from_pylist([row(bytes)]), tmp_path / "a.parquet")
     printed = subprocess.check_output([TOOLS / "print_records", tmp_path / "a.parquet"])
     assert json.loads(printed) == [row(lambda data: {"base64": base64.b64encode(data).decode()})]
+
+
+@pytest.mark.parametrize("dictionary", [False, True])
+def test_a_parquet_data_set_gives_its_captioned_pictures(tmp_path, dictionary):
+    (tmp_path / "data").mkdir()
+    rows, expected = [], []
+    for width, ending in enumerate(["jpg", "png", "jpg"], start=300):
+        file = tmp_path / f"data/{width}.{ending}"
+        noise("RGB", (width, 200)).save(file)
+        held = {"bytes": file.read_bytes(), "path": None} if rows else {"bytes": None, "path": file.name}
+        rows.append({"image": held, "caption": [f"é {width}", "another"], "unused": b"\xff"})
+        expected.append(f"{width} 200 {zlib.crc32(file.read_bytes())} é {width}")
+    for split, part in {"train": rows, "test": rows[1:]}.items():
+        file = tmp_path / f"data/{split}-00000-of-00001.parquet"
+        pq.write_table(pa.Table.from_pylist(part), file, row_group_size=2, use_dictionary=dictionary)
+    command = [TOOLS.parent / "train/print_pictures", tmp_path, f"{tmp_path}:test"]
+    assert subprocess.check_output(command, encoding="utf-8").splitlines() == expected + expected[1:]
