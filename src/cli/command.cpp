@@ -13,9 +13,10 @@ namespace hone::cli {
 namespace {
 
 std::vector<Command> make_commands() {
-  const std::vector<Group> training{model_options(),  mode_options(),      data_options(), step_options(),
-                                    batch_options(),  optimizer_options(), lora_options(), output_options(),
-                                    device_options(), memory_options(),    scale_options()};
+  const std::vector<Group> training{model_options(),  mode_options(),      data_options(),  step_options(),
+                                    batch_options(),  optimizer_options(), lora_options(),  output_options(),
+                                    device_options(), memory_options(),    scale_options(), picture_options(),
+                                    sample_options()};
   std::vector<Group> timing = training;
   timing.insert(timing.end(), {shortening_options(), bench_options()});
   std::vector<Group> planning = training;
@@ -27,12 +28,12 @@ std::vector<Command> make_commands() {
        "measure the mean loss of a model on a data set",
        "--adapter result --dataset held-out.jsonl",
        {model_options(), mode_options(), data_options(), batch_options(), device_options(), memory_options(),
-        scale_options()},
+        scale_options(), picture_options()},
        run_eval},
       {"generate",
-       "continue a prompt, or chat",
+       "continue a prompt, chat, or draw a picture",
        "--adapter result --prompt \"Once upon a time\"",
-       {model_options(), generation_options(), device_options(), memory_options()},
+       {model_options(), generation_options(), drawing_options(), device_options(), memory_options()},
        run_generate},
       {"export",
        "merge an adapter into its model, for other tools to load",
@@ -42,7 +43,7 @@ std::vector<Command> make_commands() {
       {"inspect",
        "show each row as the model will see it",
        "--model HuggingFaceTB/SmolLM2-135M --dataset rows.jsonl",
-       {model_options(), mode_options(), data_options(), inspection_options()},
+       {model_options(), mode_options(), data_options(), picture_options(), inspection_options()},
        run_inspect},
       {"plan", "say whether and how a training run fits, from the model's config alone",
        "--model meta-llama/Llama-3.1-8B --mode qlora --target gfx1101 --memory 11GiB", planning, run_plan},

@@ -5,6 +5,8 @@
 // The body of an option's `apply`, which sees the Request as `request` and the words as `given`.
 #define DO(statement) [](Request& request, const Given& given) { statement; }
 #define SET(field, reading) DO(request.settings.field = given.reading)
+#define SET_FOR_PICTURES(field, value) \
+  DO(request.settings.pictures.field = value; note_picture_option(request, given))
 
 namespace hone::cli {
 namespace {
@@ -105,6 +107,12 @@ std::optional<Shard> shard_of(const Given& given) {
       {{"auto", std::nullopt}, {"none", none}, {"optimizer", optimizer}, {"full", full}});
 }
 
+void note_picture_option(Request& request, const Given& given) {
+  if (request.settings.pictures.first_given.empty()) request.settings.pictures.first_given = given.place();
+}
+
+int pixels_of(const Given& given) { return static_cast<int>(given.integer(1, 4096)); }
+
 // One of Megatron's. A size of 1 asks for nothing.
 Option other_parallelism(std::vector<std::string_view> names, std::string_view kind,
                          std::string_view value = "N") {
@@ -139,7 +147,7 @@ DType file_type_of(const Given& given) {
 // clang-format off
 Group model_options() {
   return {"Model", {
-      {{"model", "model_name_or_path"}, "NAME", "a Hub id or a folder; where no weights are needed, a config.json or a name from hone models",
+      {{"model", "model_name_or_path", "pretrained_model_name_or_path"}, "NAME", "a Hub id or a folder; where no weights are needed, a config.json or a name from hone models",
        SET(model.model, path())},
       {{"revision", "model_revision"}, "NAME", "the model's branch, tag or commit on the Hub (main)",
        SET(model.revision, text())},
@@ -171,6 +179,40 @@ Group data_options() {
        SET(data.train_on_prompt, choice<bool>({{"completion", false}, {"all", true}}))},
       {{"append_eos"}, "", "end each text or completion with the end token, if it lacks it (true)", SET(data.append_eos, flag())},
       {{"shuffle"}, "", "train in a new order each epoch (true)", SET(data.shuffle, flag())}}};
+}
+
+Group picture_options() {
+  return {"Pictures, for diffusion models", {
+      {{"resolution"}, "N", "the side of a square with a picture's area (1024)", SET_FOR_PICTURES(resolution, pixels_of(given))},
+      {{"aspect_buckets"}, "", "crop to the nearest of a few shapes, and not to a square (true)", SET_FOR_PICTURES(aspect_buckets, given.flag())},
+      {{"image_column"}, "NAME", "the column of pictures (image or file_name)", SET_FOR_PICTURES(image_column, given.text())},
+      {{"caption_column"}, "NAME", "the column of captions (text, caption or prompt)", SET_FOR_PICTURES(caption_column, given.text())},
+      {{"instance_prompt"}, "TEXT", "the caption of pictures that have none", SET_FOR_PICTURES(instance_prompt, given.text())},
+      {{"proportion_empty_prompts"}, "X", "leave out this share of the captions (0)", SET_FOR_PICTURES(proportion_empty_prompts, given.number(0, 1))},
+      {{"snr_gamma"}, "X", "SDXL: weigh the loss by min-SNR; 5 is usual (off)", SET_FOR_PICTURES(snr_gamma, given.number(1e-6, 1e6))},
+      {{"timestep_shift"}, "X", "FLUX: train on more noise; 1 is evenly (as it samples, by a picture's size)",
+       SET_FOR_PICTURES(timestep_shift, given.number(1e-3, 1e3))},
+      {{"guidance_scale"}, "X", "FLUX: the guidance that it is told of in training (3.5)", SET_FOR_PICTURES(guidance_scale, given.number(0, 1e3))}}};
+}
+
+Group sample_options() {
+  return {"Samples, for diffusion models", {
+      {{"validation_prompt"}, "TEXT...", "draw each of these before, during and after training", SET_FOR_PICTURES(validation_prompts, given.words)},
+      {{"validation_steps"}, "N", "every N steps (--save_steps)", SET_FOR_PICTURES(validation_steps, given.integer(1, many))},
+      {{"num_inference_steps"}, "N", "steps of denoising (50 for SDXL, 28 for FLUX)",
+       SET_FOR_PICTURES(num_inference_steps, static_cast<int>(given.integer(1, 1000)))}}};
+}
+
+Group drawing_options() {
+  return {"Drawing, with a diffusion model", {
+      {{"output"}, "FILE", "the PNG file to draw --prompt into", SET_FOR_PICTURES(output, given.path())},
+      {{"resolution"}, "N", "its width and height (1024)", SET_FOR_PICTURES(resolution, pixels_of(given))},
+      {{"width"}, "N", "its width alone", SET_FOR_PICTURES(width, pixels_of(given))},
+      {{"height"}, "N", "its height alone", SET_FOR_PICTURES(height, pixels_of(given))},
+      {{"negative_prompt"}, "TEXT", "SDXL: what to move away from", SET_FOR_PICTURES(negative_prompt, given.text())},
+      {{"guidance_scale"}, "X", "how closely to follow the prompt (5 for SDXL, 3.5 for FLUX)", SET_FOR_PICTURES(guidance_scale, given.number(0, 1e3))},
+      {{"num_inference_steps"}, "N", "steps of denoising (50 for SDXL, 28 for FLUX)",
+       SET_FOR_PICTURES(num_inference_steps, static_cast<int>(given.integer(1, 1000)))}}};
 }
 
 Group batch_options() {

@@ -9,6 +9,9 @@ DType file_type_of(const Given& given);
 
 Group model_options();
 Group data_options();
+Group picture_options();
+Group sample_options();
+Group drawing_options();
 Group batch_options();
 Group mode_options();
 Group inspection_options();

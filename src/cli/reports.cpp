@@ -13,6 +13,7 @@
 #include "cli/inspection.h"
 #include "cli/on_ranks.h"
 #include "train/commands.h"
+#include "train/history.h"
 #include "train/mad_csv.h"
 #include "train/report.h"
 
@@ -67,7 +68,7 @@ void report_training(const Request& request, const TrainResult& result) {
   Json json{{"steps", result.steps},
             {"skipped_steps", result.skipped_steps},
             {"train_loss", result.train_loss},
-            {"tokens_per_s", result.tokens_per_s},
+            {result.counts_pictures ? "samples_per_s" : "tokens_per_s", result.tokens_per_s},
             {"device_bytes", result.device_bytes},
             {"host_bytes", result.host_bytes},
             {"output_dir", folder}};
@@ -88,6 +89,9 @@ void report_training(const Request& request, const TrainResult& result) {
 
 void report_evaluation(const Request& request, const EvalResult& result) {
   const auto [loss, tokens, rows] = result;
+  if (tokens == 0)
+    return report(request, {{"loss", loss}, {"rows", rows}},
+                  fmt::format("loss {:.4f}, on {}", loss, count_of(rows, "picture")));
   report(request, {{"loss", loss}, {"perplexity", std::exp(loss)}, {"tokens", tokens}, {"rows", rows}},
          fmt::format("loss {:.4f}, perplexity {:.2f}, on {} in {}", loss, std::exp(loss),
                      count_of(tokens, "target token"), count_of(rows, "row")));
@@ -96,7 +100,7 @@ void report_evaluation(const Request& request, const EvalResult& result) {
 void report_timing(const Request& request, const BenchResult& result, const Device& device, Ranks ranks) {
   Json json{{"device", device.name()},
             {"world_size", ranks.count},
-            {"tokens_per_s", result.tokens_per_s},
+            {result.counts_pictures ? "samples_per_s" : "tokens_per_s", result.tokens_per_s},
             {"tflops", result.tflops},
             {"step_s", result.step_s},
             {"steps", result.steps},
@@ -114,9 +118,10 @@ void report_timing(const Request& request, const BenchResult& result, const Devi
                              {"floor_seconds", floor_of(op, result.ceilings)}};
   }
   std::string text = fmt::format(
-      "{} tokens/s, {:.3g} TFLOP/s, {}{}, {:.4g} ms a step (the median of {}), the first step done after "
+      "{}, {:.3g} TFLOP/s, {}{}, {:.4g} ms a step (the median of {}), the first step done after "
       "{:.1f} s",
-      format_count(std::llround(result.tokens_per_s)), result.tflops, format_bytes(result.device_bytes),
+      speed_in_words(result.tokens_per_s, result.counts_pictures), result.tflops,
+      format_bytes(result.device_bytes),
       ranks.are_many() ? fmt::format(" on each of {} ranks", ranks.count) : "", 1e3 * result.step_s,
       format_count(result.steps), result.first_step_s);
   if (result.shortening) mention(*result.shortening, json, text);
@@ -183,6 +188,12 @@ int run_report(const Request& request) {
 }
 
 int run_generate(const Request& request) {
+  if (const std::optional<std::string>& file = request.settings.pictures.output) {
+    const auto [width, height] = draw(request.settings, *device_of(request));
+    report(request, {{"output", *file}, {"width", width}, {"height", height}},
+           fmt::format("drew {}, {} by {} pixels", *file, width, height));
+    return 0;
+  }
   const GenerationSettings& options = request.settings.generation;
   std::string echo = options.chat ? "" : options.prompt.value_or("");
   const Listener listener{[&](std::string_view piece) {
@@ -200,7 +211,11 @@ int run_generate(const Request& request) {
 }
 
 int run_inspect(const Request& request) {
-  show(inspect(request.settings), request, put);
+  if (draws(request.settings)) {
+    show(inspect_pictures(request.settings), request, put);
+  } else {
+    show(inspect(request.settings), request, put);
+  }
   return 0;
 }
 

@@ -41,7 +41,8 @@ class Gatherer {
   explicit Gatherer(Snapshot& snapshot) : snapshot_(snapshot) {}
 
   // The small files come first, so that a model which cannot be used costs no large download.
-  void gather(ModelParts parts) {
+  void gather(const ModelParts& parts) {
+    if (!parts.folder.empty()) return gather_part(parts);
     if (parts.config) gather_config();
     if (parts.tokenizer) gather_tokenizer();
     if (parts.adapter) gather_adapter();
@@ -77,7 +78,26 @@ class Gatherer {
     refuse("{}: has no {}\n  {}", snapshot_.id(), file, advice);
   }
 
+  // Whether it has the second file in place of the first.
+  bool has_instead(const std::string& usual, const std::string& other) {
+    return snapshot_.fetch(usual) != Presence::present && snapshot_.fetch(other) == Presence::present;
+  }
+
+  void gather_part(const ModelParts& parts) {
+    const std::string folder = parts.folder + "/", config = folder + config_file_of_part(parts.folder);
+    if (parts.config && !need(config))
+      refuse_without(config, "Its index names that part, so the repository is incomplete.");
+    if (parts.tokenizer) {
+      need(folder + "tokenizer_config.json");
+      for (const char* file :
+           {"tokenizer.json", "vocab.json", "merges.txt", "special_tokens_map.json", "spiece.model"})
+        snapshot_.fetch(folder + file);
+    }
+    if (parts.weights) gather_first_of(part_weight_sources, folder);
+  }
+
   void gather_config() {
+    if (has_instead(config_file, pipeline_index_file)) return;
     if (!need(config_file)) {
       refuse_without(config_file,
                      has(adapter_config_file)
@@ -105,6 +125,7 @@ class Gatherer {
   }
 
   void gather_adapter() {
+    if (has_instead(adapter_config_file, pipeline_adapter_file)) return;
     if (!need(adapter_config_file)) {
       refuse_without(adapter_config_file, "It is not a PEFT adapter. A whole model goes to --model.");
     }
@@ -112,26 +133,26 @@ class Gatherer {
   }
 
   // Only the one that will be read is downloaded.
-  void gather_first_of(std::span<const char* const> sources) {
+  void gather_first_of(std::span<const char* const> sources, const std::string& folder = "") {
     bool is_unsure = false;
     for (const char* file : sources) {
-      const Presence presence = snapshot_.fetch(file);
+      const Presence presence = snapshot_.fetch(folder + file);
       is_unsure |= presence == Presence::unknown;
       if (presence != Presence::present) continue;
-      if (is_weight_index(file)) gather_shards(file);
+      if (is_weight_index(file)) gather_shards(folder, file);
       return;
     }
     if (!is_unsure) {
-      refuse_without(list_of({sources.begin(), sources.end()}, "or"),
+      refuse_without(folder + list_of({sources.begin(), sources.end()}, "or"),
                      "Use a repository that has weights in the format of transformers or PEFT.");
     }
     lacking_.emplace_back("its weights");
   }
 
-  void gather_shards(const std::string& index) {
+  void gather_shards(const std::string& folder, const std::string& index) {
     std::set<std::string> shards;
-    for (const auto& [tensor, shard] : read_weight_index(snapshot_.folder() / index)) {
-      shards.insert(shard);
+    for (const auto& [tensor, shard] : read_weight_index(snapshot_.folder() / folder / index)) {
+      shards.insert(folder + shard);
     }
     for (const std::string& shard : shards) {
       if (snapshot_.find(shard) == Presence::absent) {
@@ -152,7 +173,7 @@ struct CachedCopy {
   std::string remark;          // with a folder, a warning or nothing; without, why there is none
 };
 
-CachedCopy find_cached(const std::string& id, ModelParts parts, const std::string& revision,
+CachedCopy find_cached(const std::string& id, const ModelParts& parts, const std::string& revision,
                        const hub::Settings& settings) {
   Snapshot snapshot(id, revision, hub::Cache(settings.cache, id), nullptr);
   const auto lacks = [&](const std::string& what) {
@@ -178,7 +199,7 @@ Path use(const CachedCopy& copy) {
   return copy.folder.value();
 }
 
-Path download(const std::string& id, ModelParts parts, const std::string& revision,
+Path download(const std::string& id, const ModelParts& parts, const std::string& revision,
               const hub::Settings& settings, bool impatient) {
   const hub::Cache cache(settings.cache, id);
   hub::Remote remote(id, settings);
@@ -191,13 +212,13 @@ Path download(const std::string& id, ModelParts parts, const std::string& revisi
 
 }  // namespace
 
-Path locate_model(const std::string& name, ModelParts parts, const std::string& revision) {
+Path locate_model(const std::string& name, const ModelParts& parts, const std::string& revision) {
   // A folder needs no settings, so that broken ones cannot stand in its way.
   if (is_local_folder(name)) return name;
   return locate_model(name, parts, revision, hub::Settings::from_environment());
 }
 
-Path locate_model(const std::string& name, ModelParts parts, const std::string& revision,
+Path locate_model(const std::string& name, const ModelParts& parts, const std::string& revision,
                   const hub::Settings& settings) {
   if (is_local_folder(name)) return name;
   expect(parts.config || parts.tokenizer || parts.weights || parts.adapter, "some part of a model to fetch");

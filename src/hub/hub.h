@@ -14,15 +14,19 @@ struct ModelParts {
   bool tokenizer = false;  // tokenizer.json (tokenizer_config.json, special_tokens_map.json, a chat template)
   bool weights = false;    // the first of `weight_sources` that it has, and an index's shards
   bool adapter = false;    // adapter_config.json, and the first of `adapter_sources`
+
+  // The first three are then of this part of a diffusers pipeline. Without it, a pipeline's config is its
+  // index.
+  std::string folder;
 };
 
 // Returns a local folder as it is. Any other name is a Hub id: the parts are fetched into the Hugging Face
 // cache, all from one commit, and the result is the snapshot's folder, whose name is that commit.
 // Throws InputError if the name, the model or the rights to it are wrong, and RunError if the network fails.
-Path locate_model(const std::string& name, ModelParts parts, const std::string& revision = "main");
+Path locate_model(const std::string& name, const ModelParts& parts, const std::string& revision = "main");
 
 // The same, with settings that do not come from the environment.
-Path locate_model(const std::string& name, ModelParts parts, const std::string& revision,
+Path locate_model(const std::string& name, const ModelParts& parts, const std::string& revision,
                   const hub::Settings& settings);
 
 }  // namespace hone

@@ -29,8 +29,8 @@ std::vector<CatalogueEntry> read_catalogue() {
     const Names repos = fields.value("repos", Names(tags.size(), name));
     std::vector<MadName> mad_names(tags.size());
     for (size_t i = 0; i < tags.size(); ++i) mad_names[i] = {tags[i], repos.at(i)};
-    entries.push_back(
-        {name, fields.at("hub_id"), mad_names, fields.value("mad_modes", Names{}), Fields(config, name)});
+    entries.push_back({name, fields.at("hub_id"), mad_names, fields.value("mad_modes", Names{}),
+                       Fields(config, name), fields.value("aliases", Names{})});
   }
   return entries;
 }
@@ -44,6 +44,7 @@ std::string in_lower_case(std::string_view name) {
 Names names_of(const CatalogueEntry& entry) {
   Names names{in_lower_case(entry.name)};
   for (const auto& [tag, repo] : entry.mad_names) names.insert(names.end(), {tag, in_lower_case(repo)});
+  std::ranges::transform(entry.aliases, std::back_inserter(names), in_lower_case);
   return names;
 }
 

@@ -26,6 +26,7 @@ struct CatalogueEntry {
   std::vector<MadName> mad_names;
   std::vector<std::string> mad_modes;
   Fields config;  // the fields that shape the arithmetic
+  std::vector<std::string> aliases;
 };
 
 const std::vector<CatalogueEntry>& catalogue();

@@ -34,6 +34,7 @@ constexpr std::array families{
 };
 
 const Family& family_of(const Fields& config) {
+  if (config.has("_class_name")) config.reject("_class_name", "this takes a language model");
   std::vector<std::string> known;
   for (const Family& family : families) {
     if (config.text("model_type") == known.emplace_back(family.model_type)) return family;

@@ -63,12 +63,12 @@ void refuse_other_arithmetic(const Fields& config) {
   }
 }
 
-std::vector<std::string> modules_in(const TensorFiles& files) {
+std::vector<std::string> modules_in(const TensorFiles& files, std::string_view prefix = adapter_key_prefix) {
   std::vector<std::string> modules;
   for (const StoredTensor& tensor : files.tensors()) {
     std::string_view name = tensor.name;
-    if (name.starts_with(adapter_key_prefix)) name.remove_prefix(adapter_key_prefix.size());
-    for (const std::string_view suffix : {".lora_A.weight", ".lora_embedding_A"}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+    for (const std::string_view suffix : {".lora_A.weight", ".lora_embedding_A", ".lora.down.weight"}) {
       if (name.ends_with(suffix)) modules.emplace_back(name.substr(0, name.size() - suffix.size()));
     }
   }
@@ -169,25 +169,63 @@ Lora fresh(const LoraSettings& settings, const Declarations& declared) {
   return lora;
 }
 
+Lora read_lora(const Fields& config, std::vector<std::string> targets) {
+  refuse_other_arithmetic(config);
+  return {
+      .rank = read_rank(config, "r", 8),
+      .alpha = read_alpha(config, "lora_alpha", 8),
+      .dropout = config.number("lora_dropout", 0, 0.999, 0),
+      .rank_stabilized = config.flag("use_rslora", false),
+      .targets = std::move(targets),
+      .saved = config.has("modules_to_save") ? config.texts("modules_to_save") : std::vector<std::string>{}};
+}
+
+Json config_from_shapes(const TensorFiles& files, const std::string& prefix) {
+  Json config;
+  for (const std::string& module : modules_in(files, prefix)) {
+    const StoredTensor* down = files.find(prefix + module + ".lora_A.weight");
+    if (down == nullptr) down = files.find(prefix + module + ".lora.down.weight");
+    if (down == nullptr || down->shape.empty()) continue;
+    if (config.is_null()) config = {{"r", down->shape[0]}, {"lora_alpha", down->shape[0]}};
+    if (config["r"] != down->shape[0])
+      config["rank_pattern"][module] = config["alpha_pattern"][module] = down->shape[0];
+  }
+  return config;
+}
+
 }  // namespace
 
+Adapter Adapter::open_for_pipeline(const Path& file) {
+  const TensorFiles tensors = TensorFiles::open(file);
+  const std::string last = tensors.tensors().empty() ? "" : tensors.tensors().back().name;
+  const std::string prefix = last.substr(0, last.find('.') + 1);
+  if (prefix != "unet." && prefix != "transformer.") {
+    refuse(
+        "{}: is not a LoRA in the form of diffusers, whose names start with unet. or transformer.\n  "
+        "diffusers converts other forms, with load_lora_weights and then save_lora_adapter.",
+        file.string());
+  }
+  Json fields = Json::object();
+  if (const auto found = tensors.metadata().find(pipeline_config_key); found != tensors.metadata().end()) {
+    const Fields all(parse_json(found->second, file.string()), file.string());
+    for (const auto& [key, value] : all.json().items()) {
+      if (key.starts_with(prefix)) fields[key.substr(prefix.size())] = value;
+    }
+  }
+  const Fields config(fields.empty() ? config_from_shapes(tensors, prefix) : fields, file.string());
+  return {file.parent_path(), config, tensors, read_lora(config, modules_in(tensors, prefix)), prefix};
+}
+
 Adapter Adapter::open(const Path& folder) {
+  if (!is_present(folder / adapter_config_file) && is_present(folder / pipeline_adapter_file))
+    return open_for_pipeline(folder / pipeline_adapter_file);
   const Fields config = Fields::read(folder / adapter_config_file);
   refuse_other_arithmetic(config);
   const auto found =
       std::ranges::find_if(adapter_sources, [&](const char* name) { return is_present(folder / name); });
   const TensorFiles tensors =
       TensorFiles::open(folder / (found != adapter_sources.end() ? *found : adapter_weights_file));
-  return {folder,
-          config,
-          tensors,
-          {.rank = read_rank(config, "r", 8),
-           .alpha = read_alpha(config, "lora_alpha", 8),
-           .dropout = config.number("lora_dropout", 0, 0.999, 0),
-           .rank_stabilized = config.flag("use_rslora", false),
-           .targets = targets_of(config, tensors),
-           .saved =
-               config.has("modules_to_save") ? config.texts("modules_to_save") : std::vector<std::string>{}}};
+  return {folder, config, tensors, read_lora(config, targets_of(config, tensors))};
 }
 
 Lora lora_for(const LoraSettings& settings, const std::optional<Adapter>& adapter,
@@ -219,6 +257,16 @@ std::string adapter_config_text(const Lora& lora, const AdapterOrigin& origin) {
   for (const auto& [module, alpha] : lora.alphas)
     config["alpha_pattern"][name_for_patterns(module, origin.declared)] = alpha_in_json(alpha);
   return json_document(config);
+}
+
+std::string pipeline_adapter_config(const Lora& lora, const AdapterOrigin& origin,
+                                    const std::string& key_prefix) {
+  const Json config = Json::parse(adapter_config_text(lora, origin));
+  Json prefixed;
+  for (const auto& [key, value] : config.items()) {
+    if (key != "task_type" && key != "inference_mode") prefixed[key_prefix + key] = value;
+  }
+  return json_line(prefixed);
 }
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "formats/image.h"
 #include "models/catalogue.h"
 #include "ranks/team.h"
 #include "train/ceilings.h"
@@ -22,8 +23,9 @@ struct TrainResult {
   double tokens_per_s = 0;
   int64_t device_bytes = 0;
   int64_t host_bytes = 0;
-  int signal = 0;   // that stopped it early,
-  Path checkpoint;  // and what it then saved
+  int signal = 0;                // that stopped it early,
+  Path checkpoint;               // and what it then saved
+  bool counts_pictures = false;  // in place of tokens
 };
 
 // The commands that take a team are called by all its ranks, whose devices have joined. `command` goes into
@@ -45,8 +47,8 @@ struct PlanResult {
 PlanResult plan_training(const Settings& settings);
 
 struct EvalResult {
-  double loss = 0;  // for each target token
-  int64_t tokens = 0;
+  double loss = 0;     // for each target token
+  int64_t tokens = 0;  // none for pictures, whose loss is the mean squared error
   int64_t rows = 0;
 };
 
@@ -66,8 +68,9 @@ struct BenchResult {
   int64_t length = 0;  // of a row
   DType precision = DType::f32;
   std::optional<Shortening> shortening;
-  Profile profile;    // of one more step, if it was asked for
-  Ceilings ceilings;  // with that
+  bool counts_pictures = false;  // in place of tokens
+  Profile profile;               // of one more step, if it was asked for
+  Ceilings ceilings;             // with that
 };
 
 // `started` is the time at which the command began.
@@ -90,8 +93,23 @@ void generate(const Settings& settings, Device& device, const Listener& listener
 void chat(const Settings& settings, Device& device, const std::function<std::optional<std::string>()>& ask,
           const Listener& listener);
 
+// Whether --model is a diffusion model.
+bool draws(const Settings& settings);
+
+// Draws --prompt into --output.
+ImageSize draw(const Settings& settings, Device& device);
+
+struct PictureFacts {
+  std::string name, caption;
+  ImageSize original, scaled, bucket;
+  bool is_cut;  // its caption
+};
+
+std::vector<PictureFacts> inspect_pictures(const Settings& settings);
+
 struct ListedModel {
   const CatalogueEntry* entry;
+  std::string type;
   int64_t parameters;
   int layers;
   int64_t width;

@@ -5,6 +5,7 @@
 #include "train/agreement.h"
 #include "train/commands.h"
 #include "train/datasets.h"
+#include "train/diffusion/commands.h"
 #include "train/next_token.h"
 #include "train/recipe.h"
 #include "train/weights_in.h"
@@ -13,6 +14,7 @@ namespace hone {
 
 EvalResult evaluate(const Settings& settings, Device& device, Team& team) {
   Source source(settings.model);
+  if (source.draws()) return evaluate_pictures(source, settings, device, team);
   const DataSource data(source, settings);
   const Dataset dataset = leader_first(team, [&] { return data.load_for_evaluation(); });
   data.introduce(dataset, "evaluation");

@@ -11,6 +11,11 @@
 
 namespace hone {
 
+std::string speed_in_words(double speed, bool of_pictures) {
+  return of_pictures ? fmt::format("{:.2f} images/s", speed)
+                     : format_count(std::llround(speed)) + " tokens/s";
+}
+
 Json History::Entry::figures() const {
   if (is_evaluation) return {{"eval_loss", loss}};
   Json all{{"loss", loss}, {"grad_norm", grad_norm}, {"learning_rate", learning_rate}};
@@ -63,7 +68,7 @@ void History::add_entry(const Entry& entry) {
       for (const auto& [name, value] : figures.items())
         events_->add_scalar("train/" + name, entry.step, value.get<double>());
       events_->add_scalar("train/epoch", entry.step, epoch_of(entry.step));
-      events_->add_scalar("train/tokens_per_s", entry.step, speeds_.back().second);
+      events_->add_scalar("train/" + speed_key(), entry.step, speeds_.back().second);
     }
     events_->flush();
   } catch (const RunError& error) {
@@ -115,11 +120,11 @@ std::string History::progress(int64_t step, const StepResult& result) const {
   const double left = timed_.seconds / static_cast<double>(std::max<int64_t>(timed_.steps - 1, 1)) *
                       static_cast<double>(form_.steps - step);
   return fmt::format(
-      "step {} of {}, loss {:.3f}, {}{} tokens/s, {:.1f} of {:.1f} GiB, {}", format_count(step),
+      "step {} of {}, loss {:.3f}, {}{}, {:.1f} of {:.1f} GiB, {}", format_count(step),
       format_count(form_.steps), since_entry_.mean(),
       experts ? fmt::format("highest expert load {:.1f}, ", experts->highest_load) : "",
-      format_count(std::llround(tokens_per_s())), static_cast<double>(form_.device_bytes) / gibibyte,
-      static_cast<double>(form_.room) / gibibyte,
+      speed_in_words(tokens_per_s(), form_.counts_pictures),
+      static_cast<double>(form_.device_bytes) / gibibyte, static_cast<double>(form_.room) / gibibyte,
       step == form_.steps ? format_duration(seconds_) + " in all" : format_duration(left) + " left");
 }
 
@@ -133,20 +138,20 @@ std::string History::trainer_state() const {
                         {"max_steps", form_.steps},
                         {"epoch", epoch_of(done_)},
                         {"logging_steps", form_.logging_steps},
-                        {"num_input_tokens_seen", tokens_},
+                        {"num_input_tokens_seen", form_.counts_pictures ? 0 : tokens_},
                         {"log_history", std::move(log)}});
 }
 
 Json History::speeds() const {
   Json list = Json::array();
-  for (const auto& [step, speed] : speeds_) list.push_back({{"step", step}, {"tokens_per_s", speed}});
+  for (const auto& [step, speed] : speeds_) list.push_back({{"step", step}, {speed_key(), speed}});
   return list;
 }
 
 void History::restore_speeds(const Json& speeds) {
   for (const Json& entry : speeds) {
     const Fields fields(entry, "speed");
-    speeds_.emplace_back(fields.integer("step", 1, done_), fields.number("tokens_per_s", 0, INFINITY));
+    speeds_.emplace_back(fields.integer("step", 1, done_), fields.number(speed_key(), 0, INFINITY));
   }
 }
 

@@ -12,6 +12,8 @@
 
 namespace hone {
 
+std::string speed_in_words(double speed, bool of_pictures);
+
 class History {
  public:
   struct Form {
@@ -20,6 +22,7 @@ class History {
     int64_t logging_steps;
     int64_t device_bytes;
     int64_t room;
+    bool counts_pictures = false;  // wherever it says tokens
   };
 
   explicit History(Form form) : form_(form) {}
@@ -72,6 +75,9 @@ class History {
 
   void skip(int64_t step);
   void add_entry(const Entry& entry);
+  [[nodiscard]] std::string speed_key() const {
+    return form_.counts_pictures ? "samples_per_s" : "tokens_per_s";
+  }
   [[nodiscard]] double epoch_of(int64_t step) const;
   [[nodiscard]] std::string progress(int64_t step, const StepResult& result) const;
 

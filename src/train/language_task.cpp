@@ -172,7 +172,7 @@ std::unique_ptr<Task> language_task(Source& source, const Settings& settings) {
 }
 
 std::unique_ptr<Task> task_for(Source& source, const Settings& settings) {
-  return language_task(source, settings);
+  return (source.draws() ? picture_task : language_task)(source, settings);
 }
 
 }  // namespace hone

@@ -34,7 +34,8 @@ std::vector<std::pair<const char*, double>> mad_metrics(std::string_view mode, c
                                                         double rows_per_s, int ranks) {
   const double tokens_per_s = result.tokens_per_s / ranks;
   if (mode == "HF_finetune_lora") return {{"train_samples_per_s", rows_per_s}};
-  if (mode == "posttrain") return {{"FPS_per_GPU", rows_per_s / ranks}, {"TFLOPS_per_GPU", result.tflops}};
+  if (mode == "posttrain" || result.counts_pictures)
+    return {{"FPS_per_GPU", rows_per_s / ranks}, {"TFLOPS_per_GPU", result.tflops}};
   if (mode.ends_with("pretrain"))
     return {{"tok_per_s_per_gpu", tokens_per_s}, {"TFLOPS_per_gpu", result.tflops}};
   return {{"max_memory_alloc", static_cast<double>(result.device_bytes) / (1 << 30)},

@@ -7,7 +7,9 @@
 
 namespace hone {
 
+enum class CardKind : uint8_t { text, chat, pictures };
+
 std::string model_card(const Settings& settings, const std::string& model, const History& history,
-                       const std::string& command, Ranks ranks, bool chats, bool is_quantized);
+                       const std::string& command, Ranks ranks, CardKind kind, bool is_quantized);
 
 }  // namespace hone

@@ -26,8 +26,9 @@ Output::Output(const Settings& settings, Source& source, Team& team, bool goes_o
 }
 
 void Output::check_folder() const {
-  constexpr std::array replaced{state_file,  adapter_weights_file, adapter_config_file, "config.json",
-                                "README.md", "run.json",           "report.html"};
+  constexpr std::array replaced{state_file,    adapter_weights_file,  adapter_config_file,
+                                "config.json", "README.md",           "run.json",
+                                "report.html", pipeline_adapter_file, pipeline_index_file};
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder_, error)) {
     const std::string name = entry.path().filename();
@@ -80,9 +81,11 @@ Team* Output::writers() { return is_shared_ ? &team_ : team_.leads() ? &alone_ :
 void Output::describe(Contents& contents, const Network& network, const History& history,
                       const std::string& command) const {
   contents.texts[state_file] = history.trainer_state();
-  contents.texts["README.md"] = model_card(
-      settings_, source_.name(), history, command, team_.ranks(),
-      contents.companions != nullptr && contents.companions->keeps_chat(), bool(network.form.quantization));
+  contents.texts["README.md"] = model_card(settings_, source_.name(), history, command, team_.ranks(),
+                                           network.form.part() != nullptr      ? CardKind::pictures
+                                           : contents.companions->keeps_chat() ? CardKind::chat
+                                                                               : CardKind::text,
+                                           bool(network.form.quantization));
 }
 
 void Output::write(Contents contents, Network& network) {
@@ -100,7 +103,8 @@ void Output::write(Contents contents, Network& network) {
   }
   if (contents.is_adapter || !team_.leads()) return;
   // That of an overwritten run would be taken for this one's.
-  for (const char* name : {adapter_config_file, adapter_weights_file}) remove(folder_ / name);
+  for (const char* name : {adapter_config_file, adapter_weights_file, pipeline_adapter_file})
+    remove(folder_ / name);
 }
 
 }  // namespace hone

@@ -1,11 +1,13 @@
 // The `prepare` command.
 #include "train/commands.h"
+#include "train/diffusion/commands.h"
 #include "train/weights_in.h"
 
 namespace hone {
 
 int64_t prepare(const Settings& settings) {
   Source source(settings.model, Source::needs_of(settings.mode));
+  if (source.draws()) return prepare_pictures(source, settings);
   const DataSource data(source, settings);
   model_form(source, settings, data.max_length(), true);
   const Datasets datasets = data.load_and_introduce();

@@ -34,6 +34,8 @@ uint32_t mark_of_config(Source& source) {
   return sum_of(config.dump());
 }
 
+}  // namespace
+
 // Of each tensor, its two ends: to read them all would take as long again as to load them.
 uint32_t mark_of_weights(const TensorFiles& files) {
   uint32_t sum = 0;
@@ -43,8 +45,6 @@ uint32_t mark_of_weights(const TensorFiles& files) {
   }
   return sum;
 }
-
-}  // namespace
 
 // Past a billion tokens, of evenly spaced windows that hold about as many.
 Json mark_of(const Dataset& dataset) {
@@ -136,6 +136,12 @@ void require_same_inputs(const Fields& manifest, const Json& marks) {
     refuse("{}: is of a run on another model: --model has {}", manifest.place(),
            differs("config") ? "another config.json" : "other weights");
   if (!differs("data")) return;
+  if (!marks["data"].contains("tokens")) {
+    refuse(
+        "{}: is of a run on other data: the pictures or the captions of --dataset have changed\n  To train "
+        "further on new data, give the result as --adapter or --model.",
+        manifest.place());
+  }
   refuse(
       "{}: is of a run on other data: --dataset gave {} tokens, and now gives {}\n  Its rows, the tokenizer "
       "or the chat template "

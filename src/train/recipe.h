@@ -15,6 +15,8 @@ Json options_that_matter(const Settings& settings, const NetworkForm& form, cons
 // Its size, and a checksum of its tokens.
 Json mark_of(const Dataset& dataset);
 
+uint32_t mark_of_weights(const TensorFiles& files);
+
 // Checksums of the model's config and of the weights that are not trained, with the mark of the data.
 Json marks_of_inputs(Source& source, const NetworkForm& form, const Json& data);
 

@@ -69,6 +69,28 @@ struct DataSettings {
   [[nodiscard]] bool holds_out() const { return !eval_dataset.empty() || eval_split > 0; }
 };
 
+// For diffusion models.
+struct PictureSettings {
+  int resolution = 1024;
+  bool aspect_buckets = true;
+  std::string image_column, caption_column;
+  std::optional<std::string> instance_prompt;
+  double proportion_empty_prompts = 0;
+  std::optional<double> snr_gamma;
+  std::optional<double> timestep_shift;
+  std::optional<double> guidance_scale;
+  std::vector<std::string> validation_prompts;
+  std::optional<int64_t> validation_steps;
+
+  // Of samples.
+  std::optional<int> num_inference_steps;
+  std::optional<int> width, height;
+  std::optional<std::string> negative_prompt;
+  std::optional<std::string> output;
+
+  std::string first_given;  // of these options, for a language model to refuse
+};
+
 struct StepSettings {
   double num_train_epochs = 3;
   int64_t max_steps = -1;  // overrides the epochs if positive
@@ -147,6 +169,7 @@ struct Settings {
   DeviceSettings device;
   ScaleSettings scale;
   DataSettings data;
+  PictureSettings pictures;
   StepSettings steps;
   OptimizerSettings optimizer;
   LoraSettings lora;

@@ -102,6 +102,10 @@ std::vector<std::string> remedies_for(const Job& job, const Limits& limits) {
       it.form.storage.working = DType::bf16;
     });
   }
+  for (const int side : {768, 512}) {
+    if (job.form.part() != nullptr && job.form.trains() && side < job.settings.pictures.resolution)
+      attempt(fmt::format("--resolution {}", side), [=](Job& it) { it.settings.pictures.resolution = side; });
+  }
   if (!job.has_length_option) return remedies;
   if (const auto length = length_that_fits(job, limits)) remedies.push_back(*length);
   if (remedies.empty() && may_quantize) {

@@ -55,7 +55,13 @@ class Source {
   // --chat_template's, or else that of the tokenizer's folder, or else the default.
   ChatTemplate chat_template(const TokenizerFiles& files);
 
-  TensorFiles weights();
+  TensorFiles weights();  // of a pipeline, its denoiser's
+
+  // For a diffusers pipeline, whose `config` is as models/diffusion/pipeline.h has it: the folder of a part,
+  // once the files are in it, and a part's weights.
+  [[nodiscard]] bool draws();
+  Path part(const ModelParts& parts);
+  TensorFiles weights_of(const std::string& part_folder);
 
   // The token that ends a row: the tokenizer's, or else the config's.
   std::optional<Token> end_token(const Tokenizer& tokenizer);
@@ -67,13 +73,14 @@ class Source {
   std::optional<Lora> lora(const Settings& settings, const Declarations& declared, bool trains) const;
 
   // How the model's linear layers are to be kept. The default is what the checkpoint and the adapter had.
-  [[nodiscard]] Quantization quantization(const Settings& settings, const LanguageModel& model,
+  [[nodiscard]] Quantization quantization(const Settings& settings, const Quantization& in_files,
                                           bool trains) const;
 
  private:
   [[nodiscard]] bool is_config_file() const;
   Path config_file();
-  Path fetch(ModelParts parts);
+  Fields read_pipeline_config();
+  Path fetch(const ModelParts& parts);
 
   ModelSettings settings_;
   const CatalogueEntry* listed_ = nullptr;

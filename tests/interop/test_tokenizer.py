@@ -16,7 +16,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 ROOT = Path(__file__).parents[2]
 HONE = os.environ.get("HONE", str(ROOT / "build/hone"))
 CORPUS = os.environ.get("HONE_CORPUS")
-PUBLISHED = ["gpt2", "llama2", "llama3", "qwen3", "deepseek-v3", "gpt-oss", "gpt-neox-olmo"]
+PUBLISHED = ["gpt2", "llama2", "llama3", "qwen3", "deepseek-v3", "gpt-oss", "gpt-neox-olmo", "clip", "t5"]
 FRAGMENTS = [
     *"aAsSK'  \n\n\r\t0123.,!-/_<>\x00\x1c\x85\xa0\xbd\xdf\xe9\u0130\u017f\u0301\u0323\u200d\u2581\u3000",
     *["the", " the", "Hello", " world", "'s", "'LL", "    ", "1234567", "\u4e2d\u6587", "\u3042\u30a2"],
@@ -43,10 +43,12 @@ def every_character(context):
     return ["a b" + "".join(context.format(letter) for letter in chunk) for chunk in chunks]
 
 
-def with_one_bos(ids, added):
-    """A row that spells out the BOS which the tokenizer adds does not get a second."""
-    while added and ids[:2] == 2 * added[:1]:
+def framed_once(ids, frame):
+    """A row that spells out the first or last token which the tokenizer adds does not get a second."""
+    while frame.special_tokens_mask[0] and ids[:2] == 2 * frame.ids[:1]:
         ids = ids[1:]
+    while frame.special_tokens_mask[-1] and ids[-2:] == 2 * frame.ids[-1:]:
+        ids = ids[:-1]
     return ids
 
 
@@ -58,8 +60,8 @@ def assert_same_ids(tokenizer, texts, folder):
     result = subprocess.run([HONE, "inspect", "--json", *options], capture_output=True, check=False)
     assert result.returncode == 0, result.stderr.decode()
     ours = [row["input_ids"] for row in map(json.loads, result.stdout.splitlines()) if "input_ids" in row]
-    added = tokenizer.encode("").ids
-    theirs = [with_one_bos(encoding.ids, added) for encoding in tokenizer.encode_batch_fast(texts)]
+    frame = tokenizer.encode("a")
+    theirs = [framed_once(encoding.ids, frame) for encoding in tokenizer.encode_batch_fast(texts)]
     wrong = [ascii(text[:80]) for text, a, b in zip(texts, ours, theirs, strict=True) if a != b]
     assert not wrong
 
