@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "formats/base64.h"
 #include "formats/records/source.h"
+#include "text/accents.h"
 
 namespace hone {
 namespace {
@@ -36,6 +37,9 @@ EncodedPicture picture_at_path(std::string path, const Path& folder) {
   if (!is_present(folder / path)) {  // as a spreadsheet or Windows may have written it
     path = with_home(std::string(records::trim(path)));
     std::ranges::replace(path, '\\', '/');
+  }
+  for (const Accents accents : {Accents::apart, Accents::joined}) {
+    if (!is_present(folder / path)) path = with_accents(path, accents);
   }
   const Path file = folder / path;
   if (!is_present(file)) {

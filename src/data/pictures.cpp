@@ -11,6 +11,7 @@
 #include "data/caption_files.h"
 #include "data/picture_cells.h"
 #include "formats/records.h"
+#include "text/accents.h"
 
 namespace hone {
 namespace {
@@ -80,7 +81,7 @@ std::string caption_in_cell(const Json* cell, const std::string& place) {
 // The same for the spellings that a listing and a row may give one file.
 std::string key_of_picture(std::string path, const Path& folder = "") {
   std::ranges::replace(path, '\\', '/');
-  return absolute("." / folder / records::trim(path)).lexically_normal();
+  return with_accents(absolute("." / folder / records::trim(path)).lexically_normal(), Accents::joined);
 }
 
 class PictureReader {

@@ -13,10 +13,10 @@ constexpr uint8_t base64_stranger = 65;
 constexpr std::array<uint8_t, 256> base64_values = [] {
   std::array<uint8_t, 256> values{};
   values.fill(base64_stranger);
-  for (size_t i = 0; i < base64_digits.size(); ++i) values[base64_digits[i]] = i;
-  values['-'] = values['+'];
-  values['_'] = values['/'];
-  for (const char filler : {'=', ' ', '\t', '\r', '\n'}) values[filler] = base64_filler;
+  for (size_t i = 0; i < base64_digits.size(); ++i) values[static_cast<uint8_t>(base64_digits[i])] = i;
+  values[uint8_t{'-'}] = 62;
+  values[uint8_t{'_'}] = 63;
+  for (const uint8_t filler : {'=', ' ', '\t', '\r', '\n'}) values[filler] = base64_filler;
   return values;
 }();
 

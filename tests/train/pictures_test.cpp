@@ -167,6 +167,14 @@ TEST_F(Pictures, RowsGiveThemInTheirOwnOrderUnderTheUsualOrTheChosenColumns) {
   EXPECT_THAT(read(), ElementsAre("1 a, b"));
 }
 
+TEST_F(Pictures, ARowFindsItsFileInEitherSpellingOfAnAccent) {
+  make({{"e\u0301.png", png(1)},
+        {"\u00fc.png", png(2)},
+        {"metadata.csv", "file_name,text\n\u00e9.png,a\nu\u0308.png,b"}});
+  EXPECT_THAT(read(), ElementsAre("1 a", "2 b"));
+  EXPECT_EQ(warnings, "");
+}
+
 TEST_F(Pictures, SplitsAreKeptApart) {
   const std::vector<std::vector<std::pair<std::string, std::string>>> layouts{
       {{"train/a.txt", "a"}, {"Test/b.txt", "b"}},
