@@ -48,7 +48,7 @@ test: configure-tests
 	$(ctest) --test-dir $(BUILD)
 
 test-interop: configure-tests
-	cmake --build $(BUILD) --parallel $(JOBS) --target hone print_records print_nf4 print_tokens print_image disk_faults
+	cmake --build $(BUILD) --parallel $(JOBS) --target hone print_records print_nf4 print_tokens print_image print_pictures disk_faults
 	@$(SETUP) python browser
 	HONE=$(abspath $(BUILD)/hone) scripts/reference.sh pytest
 	scripts/check_hip_headers.sh

@@ -107,7 +107,7 @@ void Album::introduce(std::string_view role) const {
 PictureBatch Album::batch_of(std::span<const int64_t> numbers) const {
   PictureBatch batch{.load = [this](int64_t number, bool has_caption) {
     const auto& [framing, latent, caption] = entries_[number];
-    return EncodedPicture{encodings_->latent(latent, framing.size),
+    return LatentPicture{encodings_->latent(latent, framing.size),
                           has_caption ? encodings_->caption(caption) : encodings_->no_caption(),
                           framing.conditions()};
   }};

@@ -110,7 +110,7 @@ const std::pair<const Denoising::Shape, PartProgram>& Denoising::program_for(Sha
   return program_for(shape);
 }
 
-void Denoising::write_picture(int slot, const EncodedPicture& picture, Frames frames, random::Key key,
+void Denoising::write_picture(int slot, const LatentPicture& picture, Frames frames, random::Key key,
                               double weight) {
   const DiffusionModel& model = *form_.model;
   const Autoencoder& vae = model.autoencoder;

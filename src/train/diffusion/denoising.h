@@ -7,7 +7,7 @@
 
 namespace hone {
 
-struct EncodedPicture {
+struct LatentPicture {
   std::vector<float> latent;  // as Encodings has it
   Caption caption;
   Conditions conditions;
@@ -15,7 +15,7 @@ struct EncodedPicture {
 
 // The pictures of a step on all ranks, by their numbers.
 struct PictureBatch {
-  std::function<EncodedPicture(int64_t number, bool has_caption)> load;
+  std::function<LatentPicture(int64_t number, bool has_caption)> load;
   std::map<int, std::vector<int64_t>> by_bucket;
 };
 
@@ -64,7 +64,7 @@ class Denoising {
 
   const std::pair<const Shape, PartProgram>& program_for(Shape shape);
   void run_turn(const PictureBatch& batch, const Turn& turn, bool is_last, int64_t count, random::Key key);
-  void write_picture(int slot, const EncodedPicture& picture, Frames frames, random::Key key, double weight);
+  void write_picture(int slot, const LatentPicture& picture, Frames frames, random::Key key, double weight);
 
   Network& network_;
   Sharding sharding_;

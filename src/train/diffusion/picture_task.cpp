@@ -132,7 +132,7 @@ class PictureTask final : public Task {
       };
       const Denoiser& denoiser = model_.denoiser;
       const ImageSize size{settings_.pictures.resolution, settings_.pictures.resolution};
-      const EncodedPicture picture{
+      const LatentPicture picture{
           normal(2 * denoiser.channels * token_frames(model_, size).area()),
           {normal(model_.text_length * denoiser.text_width), normal(denoiser.pooled_width)},
           Framing(size, {size}).conditions()};
