@@ -36,6 +36,8 @@ void apply_rule(const Op& op, Gradients& gradients) {
 // Ops may work in place, so a rule could ask for a value that a later forward op has replaced.
 class SurvivalCheck {
  public:
+  void take_as_gradient(const Tensor& tensor) { gradients_.insert(tensor.buffer); }
+
   void after_rule(const Op& forward, std::span<const Op> backward) {
     for (const Op& op : backward) {
       for (const auto& [tensor, access] : uses_of(op)) {
@@ -58,6 +60,7 @@ class SurvivalCheck {
 void differentiate(Graph& graph, const Differentiation& request) {
   const std::vector<Segment> forward = graph.segments;
   SurvivalCheck check;
+  for (const auto& [tensor, gradient] : request.seeds) check.take_as_gradient(gradient);
   Gradients gradients(graph, request.trained, request.rounding_key);
   gradients.pass(request.losses, request.d_losses);
 

@@ -112,11 +112,11 @@ TEST_F(Planning, ItShardsOnlyAsMuchAsPays) {
 
 TEST_F(Planning, TheLargestLlamasFitTheirClustersWithNothingOnTheHost) {
   const Json models = read_json_object(source_path("bench/workloads.json"))["models"];
-  for (const auto& [model, mode, target, memory, ranks] :
+  for (const auto& [shape, mode, target, memory, ranks] :
        {std::array{"llama-3.1-70b", "full", "gfx942", "192GB", "8"},
         {"llama-3.1-70b", "full", "sm_90", "80GB", "32"},
         {"llama-3.1-405b", "qlora", "sm_90", "80GB", "8"}}) {
-    const Path config = folder.write("large/config.json", models[model].dump());
+    const Path config = folder.write("large/config.json", models[shape].dump());
     const Json plan = answer({"plan", "--model", config, "--mode", mode, "--target", target, "--memory",
                               memory, "--world_size", ranks, "--max_seq_length", "8192",
                               "--per_device_train_batch_size", "1", "--offload", "none"});

@@ -23,7 +23,8 @@ Directory find_directory(std::string_view file) {
   constexpr size_t end_bytes = 22, longest_comment = 65535, locator_bytes = 20;
   const std::string_view tail = file.substr(file.size() - std::min(file.size(), end_bytes + longest_comment));
   const size_t found = tail.rfind("PK\5\6");
-  if (found == std::string_view::npos) refuse_damage("it is truncated, for its zip directory has no end");
+  if (found == std::string_view::npos || found + end_bytes > tail.size())
+    refuse_damage("it is truncated, for its zip directory has no end");
   const size_t end = file.size() - tail.size() + found;
 
   if (end >= locator_bytes && file.substr(end - locator_bytes).starts_with("PK\6\7")) {

@@ -19,6 +19,19 @@ template <typename T, int width, AttentionTile tile, Pass pass>
 class AttentionGradient {
  public:
   static HONE_DEVICE void run(const AttentionBackwardParameters& backward) {
+    if constexpr (tile.sweeps_twice) {
+      sweep<false, true>(backward);
+      barrier();
+      sweep<true, false>(backward);
+    } else {
+      sweep<true, pass == Pass::key_gradient>(backward);
+    }
+  }
+
+ private:
+  // For the gradient of the rows' scoring tensor, of their mixing one, or of both.
+  template <bool of_scoring, bool of_mixing>
+  static HONE_DEVICE void sweep(const AttentionBackwardParameters& backward) {
     const AttentionParameters& p = backward.forward;
     const Side row_side = by_keys ? keys(backward) : queries(backward);
     const int rows = row_side.scoring.rows;
@@ -58,7 +71,7 @@ class AttentionGradient {
       Scores weights;
       Scores d_scores;
       weights.template add_product<Depth::across>(scoring, stage.scoring);
-      d_scores.template add_product<Depth::across>(mixing, stage.mixing);
+      if constexpr (of_scoring) d_scores.template add_product<Depth::across>(mixing, stage.mixing);
       if (is_steady) {
         pipeline.prefetch_aligned();
       } else if (!wave.covers(left, tile.step)) {
@@ -78,8 +91,8 @@ class AttentionGradient {
       } else {
         differentiate<false>(p, weights, d_scores, notes, 0);
       }
-      if constexpr (by_keys) Base::collect(d_mixing, weights, stage.mixing);
-      Base::collect(d_scoring, d_scores, stage.scoring);
+      if constexpr (of_mixing) Base::collect(d_mixing, weights, stage.mixing);
+      if constexpr (of_scoring) Base::collect(d_scoring, d_scores, stage.scoring);
     });
     if (steps == 0) barrier();  // other waves may still be reading their rows
 
@@ -88,11 +101,10 @@ class AttentionGradient {
       Base::write({result.out, heads.of_rows, cols, above + rows}, result.is_f32, result.scale, above + top,
                   sums, memory.slabs[wave_index()]);
     };
-    write(by_keys ? backward.d_k : backward.d_q, p.width, d_scoring);
-    if constexpr (by_keys) write(backward.d_v, Base::value_cols(p), d_mixing);
+    if constexpr (of_scoring) write(by_keys ? backward.d_k : backward.d_q, p.width, d_scoring);
+    if constexpr (of_mixing) write(backward.d_v, Base::value_cols(p), d_mixing);
   }
 
- private:
   static constexpr bool by_keys = pass == Pass::key_gradient;
   using Base = Sweep<T, width, tile>;
   using Unit = typename Base::Unit;

@@ -22,6 +22,8 @@ struct AttentionTile {
   int blocks = 1;                // that should fit on a multiprocessor together
   bool holds_rows = false;       // in registers, rather than reading them from shared memory at each step
   bool has_steady_loop = false;  // see Sweep::run; it doubles the code
+  bool sweeps_twice =
+      false;  // for the gradients of keys and of values, which do not fit in registers together
 
   [[nodiscard]] constexpr int rows() const { return waves * wave_rows; }
 };
@@ -54,11 +56,23 @@ constexpr AttentionTile mma_attention_tile(bool is_wide, Pass pass) {
 constexpr AttentionTile latent_attention_tile(Family family, DType type, Pass pass) {
   using enum Layout;
   const bool is_forward = pass == Pass::forward;
-  if (type == DType::f32) return {is_forward ? 2 : 1, 16, 16, 1, padded};
+  const bool has_two_sums = pass == Pass::key_gradient;
+  if (type == DType::f32)
+    return {.waves = is_forward ? 2 : 1,
+            .wave_rows = 16,
+            .step = 16,
+            .stages = 1,
+            .layout = padded,
+            .sweeps_twice = has_two_sums};
   const Layout layout = is_forward ? padded : swizzled;
-  if (family == Family::mma)
-    return {4, is_forward ? 32 : 16, 32, 2, layout, 2, pass == Pass::query_gradient, true};
-  if (family == Family::plain) return {is_forward ? 4 : 2, 16, 16, 1, layout};
+  if (family == Family::mma) return {4, is_forward ? 32 : 16, 32, 2, layout, 2, false, true};
+  if (family == Family::plain)
+    return {.waves = is_forward ? 4 : 2,
+            .wave_rows = 16,
+            .step = 16,
+            .stages = 1,
+            .layout = padded,
+            .sweeps_twice = has_two_sums};
   return {4, 16, is_forward ? 32 : 16, 1, padded};
 }
 
