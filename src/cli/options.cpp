@@ -163,6 +163,8 @@ Group data_options() {
       {{"skip_bad_rows"}, "", "count and skip rows that cannot be read, and do not stop", SET(data.skip_bad_rows, flag())},
       {{"max_seq_length", "max_length"}, "N", "cut rows to this many tokens (2048, or the model's limit if lower)",
        SET(data.max_seq_length, integer(2, 1 << 24))},
+      {{"max_images"}, "N", "the most images in a row, for a model that sees; memory is kept for them (1)",
+       SET(data.max_images, integer(0, 64))},
       {{"split_long_rows"}, "", "split long texts, and do not cut them (true for pretrain and Megatron files)",
        SET(data.split_long_rows, flag())},
       {{"packing"}, "", "fill windows of --max_seq_length with whole rows; batch sizes then count windows",
@@ -183,7 +185,8 @@ Group batch_options() {
 
 Group mode_options() {
   return {"Mode", {
-      {{"mode"}, "MODE", "lora, qlora, full, or pretrain from fresh weights (lora)", DO(request.settings.mode = mode_of(given))}}};
+      {{"mode"}, "MODE", "lora, qlora, full, or pretrain from fresh weights (lora)", DO(request.settings.mode = mode_of(given))},
+      {{"freeze_vision_tower"}, "", "neither train nor adapt the tower of a model that sees", SET(model.freeze_vision_tower, flag())}}};
 }
 
 Group inspection_options() {
@@ -300,6 +303,7 @@ Group generation_options() {
   return {"Generation", {
       {{"prompt"}, "TEXT", "the text to continue; without one, a chat on standard input", SET(generation.prompt, text())},
       {{"chat"}, "", "answer --prompt as a user's message, through the chat template", SET(generation.chat, flag())},
+      {{"image"}, "FILE...", "JPEG or PNG pictures that go before --prompt, for a model that sees", SET(generation.images, paths())},
       {{"system"}, "TEXT", "the system message of a chat", SET(generation.system, text())},
       {{"max_new_tokens"}, "N", "stop here, if the model has not (64; 512 in a chat)",
        SET(generation.max_new_tokens, integer(1, 1 << 24))},

@@ -119,6 +119,10 @@ void report_timing(const Request& request, const BenchResult& result, const Devi
       format_count(std::llround(result.tokens_per_s)), result.tflops, format_bytes(result.device_bytes),
       ranks.are_many() ? fmt::format(" on each of {} ranks", ranks.count) : "", 1e3 * result.step_s,
       format_count(result.steps), result.first_step_s);
+  if (result.images_per_s > 0) {
+    json["images_per_s"] = result.images_per_s;
+    text = fmt::format("{:.3g} images/s, {}", result.images_per_s, text);
+  }
   if (result.shortening) mention(*result.shortening, json, text);
   report(request, json, text + (request.profile ? profile_table(result.profile, result.ceilings) : ""));
 }

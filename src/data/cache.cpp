@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int format_version = 2;
+constexpr int format_version = 3;
 constexpr std::string_view extension = ".tokens";
 constexpr int64_t small_bytes = 16 << 20;
 constexpr int64_t notable_bytes = int64_t{20} << 30;
@@ -97,6 +97,7 @@ class StoreMaker {
   // Repeats what the run that made it was told.
   [[nodiscard]] std::optional<Store> reuse(const Path& path) const {
     std::optional<Store> store = find(path);
+    if (store && !store->has_same_pictures()) return std::nullopt;
     if (store) std::ranges::for_each(store->warnings(), console::warn);
     return store;
   }
@@ -121,7 +122,7 @@ class StoreMaker {
     const FileLock lock(lock_path, [] { console::say("waiting for another run to tokenize the same data"); });
     const std::shared_ptr<void> remover(nullptr, [&](void*) { discard(lock_path); });
     if (std::optional<Store> store = reuse(path)) return *std::move(store);
-    if (discard(path))
+    if (const bool is_sound = find(path).has_value(); discard(path) && !is_sound)
       console::warn(fmt::format("{}: the cache of tokens is damaged, and is made anew", path.string()));
     const int64_t others = tidy(path);
     Store store = make(path);

@@ -18,6 +18,9 @@ constexpr auto main_columns =
     std::to_array<std::string_view>({"text", "prompt", "completion", "instruction", "input", "output",
                                      "history", "messages", "system", "tools", "input_ids", "labels"});
 
+// And those that it may for a model that sees.
+constexpr auto image_columns = std::to_array<std::string_view>({"image", "images"});
+
 // What Dolly, OpenOrca and OpenAI's older files call a column.
 struct Synonym {
   std::string_view usual;
@@ -34,9 +37,10 @@ constexpr auto synonyms = std::to_array<Synonym>({{"instruction", "question"},
 // record.
 class Cells {
  public:
-  Cells(Json& record, const ColumnNames& renamed, RecordFormat format = RecordFormat::json)
-      : members_(record.get_ref<Json::object_t&>()), renamed_(renamed), format_(format) {}
+  Cells(Json& record, const ColumnNames& renamed, RecordFormat format = RecordFormat::json, bool sees = false)
+      : members_(record.get_ref<Json::object_t&>()), renamed_(renamed), format_(format), sees_(sees) {}
 
+  [[nodiscard]] bool may_have_pictures() const { return sees_; }
   [[nodiscard]] bool are_from(RecordFormat format) const { return format_ == format; }
 
   [[nodiscard]] bool is_renamed(std::initializer_list<std::string_view> usual) const {
@@ -129,6 +133,7 @@ class Cells {
   Json::object_t& members_;
   const ColumnNames& renamed_;
   RecordFormat format_;
+  bool sees_;
 };
 
 }  // namespace hone

@@ -62,6 +62,7 @@ void Census::add(const Entry& entry, int64_t number) {
   tokens += entry.size;
   targets += entry.targets;
   tokens_cut += entry.tokens_cut;
+  pictures += entry.pictures;
   lengths.add(entry.size);
   if (entry.tokens_cut > 0) cut.add(number);
   if (entry.targets == 0) dropped.add(number);
@@ -86,12 +87,13 @@ std::string Census::summary() const {
   }
   const auto at = [&](double share) { return format_count(lengths.quantile(share)); };
   return fmt::format(
-      "{}{}{}, {}, {} of them targets\n"
+      "{}{}{}, {}, {} of them targets{}\n"
       "  lengths: shortest {}, median {}, 90% up to {}, 99% up to {}, longest {}\n"
       "  {} cut, {} dropped for having no target, {} skipped as bad",
       count_of(rows, "row"), kinds.empty() ? "" : " of " + list_of(kinds),
       lengths.count() > rows ? ", split into " + count_of(lengths.count(), "piece") : "",
-      count_of(tokens, "token"), format_count(targets), at(0), at(0.5), at(0.9), at(0.99), at(1),
+      count_of(tokens, "token"), format_count(targets),
+      pictures > 0 ? ", and " + count_of(pictures, "image") : "", at(0), at(0.5), at(0.9), at(0.99), at(1),
       format_count(cut.count), format_count(dropped.count), format_count(skipped.count));
 }
 

@@ -48,6 +48,7 @@ struct Census {
   int64_t tokens = 0;
   int64_t targets = 0;
   int64_t tokens_cut = 0;
+  int64_t pictures = 0;
   Lengths lengths;
   Tally cut;
   Tally dropped;  // for having no target

@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/units.h"
+#include "data/image_parts.h"
 #include "data/messages.h"
 
 namespace hone {
@@ -62,7 +64,10 @@ Example whole_example(const ExampleMaker& maker, TokenRow& row) {
 
 Example chat_example(const ExampleMaker& maker, const ChatRow& row, const Json* tools) {
   if (!maker.chat) throw InputError(maker.chat_fault);
-  const Json& messages = *row.messages;
+  const Json adapted = maker.image_token
+                           ? messages_for(*maker.chat, *row.messages, maker.tokenizer, *maker.image_token)
+                           : Json();
+  const Json& messages = maker.image_token ? adapted : *row.messages;
   size_t first_target = row.first_target;
   if (maker.train_on_prompt) {
     // Finding the turns can fail, and is needed here only to see that the template leaves out no call.
@@ -109,11 +114,37 @@ std::vector<Example> split(std::span<const Token> tokens, int64_t length, std::o
 
 void check_vocabulary(const ExampleMaker& maker, const Example& example) {
   const int64_t size = maker.vocabulary.value_or(maker.tokenizer.size());
-  const Token highest = example.tokens.empty() ? 0 : std::ranges::max(example.tokens);
+  Token highest = 0;
+  for (const Token token : example.tokens)
+    highest = std::max(highest, token == maker.image_token ? 0 : token);
   if (highest < size) return;
   const std::string spelling = maker.tokenizer.spelling(highest);
   refuse("{} has the id {}, but the model has only {} ids\n  Is this the model's own tokenizer?",
          spelling.empty() ? "a token" : fmt::format("the token \"{}\"", spelling), highest, size);
+}
+
+// The head cannot predict an image token, so none is a target.
+void match_image_tokens(const ExampleMaker& maker, Example& example, int64_t pictures) {
+  const Token image = *maker.image_token;
+  if (const int64_t tokens = std::ranges::count(example.tokens, image); tokens != pictures) {
+    refuse(
+        "the row has {}, but its tokens have {} of {} (id {})\n  Each image needs one: plain text spells it "
+        "out, and a chat template must print it for an image part.",
+        count_of(pictures, "image"), tokens, json_line(maker.tokenizer.spelling(image)), image);
+  }
+  if (pictures == 0) return;
+  const std::vector<Token> labels = example.view().labels();
+  std::vector<uint8_t> is_target(labels.size());
+  for (size_t i = 0; i < labels.size(); ++i)
+    is_target[i] = labels[i] != no_label && labels[i] != image ? 1 : 0;
+  example.runs = runs_in(is_target);
+}
+
+void check_image_count(const ExampleMaker& maker, const Example& example) {
+  const int64_t count = std::ranges::count(example.tokens, *maker.image_token);
+  if (count <= maker.max_images) return;
+  refuse("the row has {}, but --max_images is {}\n  Raise it, or leave such rows out with --skip_bad_rows.",
+         count_of(count, "image"), maker.max_images);
 }
 
 }  // namespace
@@ -143,27 +174,36 @@ std::vector<Token> encode_text(const Tokenizer& tokenizer, std::string_view text
   return tokens;
 }
 
+Json messages_for(const ChatTemplate& chat, const Json& messages, const Tokenizer& tokenizer,
+                  Token image_token) {
+  return chat.is_fallback() ? with_parts_spelt_out(messages, tokenizer.spelling(image_token)) : messages;
+}
+
 std::vector<Example> ExampleMaker::make(Row row) const {
   Example example = std::visit([&](auto& content) { return whole_example(*this, content); }, row.content);
+  const int64_t pictures = row.pictures ? std::ssize(*row.pictures) : 0;
+  if (image_token) match_image_tokens(*this, example, pictures);
   if (example.size() > max_length) {
     const bool may_split = row.kind == RowKind::megatron
                                ? splits_documents
                                : splits_text && (row.kind == RowKind::text || row.kind == RowKind::ids);
-    if (may_split && example.view().targets() == example.size() - 1) {
+    if (may_split && pictures == 0 && example.view().targets() == example.size() - 1) {
       check_vocabulary(*this, example);
       return split(example.tokens, max_length, tokenizer.bos());
     }
     cut(example, max_length);
   }
   check_vocabulary(*this, example);
+  if (image_token) check_image_count(*this, example);
   std::vector<Example> one;
   one.push_back(std::move(example));
   return one;
 }
 
 std::string ExampleMaker::fingerprint() const {
-  return fmt::format("{} {} {} {} {} {} {}\n{}", max_length, train_on_prompt, splits_text, splits_documents,
-                     tokenizer.bos().value_or(-1), end_token.value_or(-1), vocabulary.value_or(-1),
+  return fmt::format("{} {} {} {} {} {} {} {} {}\n{}", max_length, train_on_prompt, splits_text,
+                     splits_documents, tokenizer.bos().value_or(-1), end_token.value_or(-1),
+                     vocabulary.value_or(-1), image_token.value_or(-1), max_images,
                      chat ? chat->fingerprint() : chat_fault);
 }
 

@@ -9,12 +9,11 @@ namespace {
 constexpr std::string_view llava_marker = "<image>";
 
 Json bare_image_part() { return {{"type", "image"}}; }
-Json text_part(std::string_view text) { return {{"type", "text"}, {"text", text}}; }
 
 Json column_of_pictures(const Cells& cells) {
   if (cells.is_filled("image") && cells.is_filled("images"))
     refuse("the row has both \"{}\" and \"{}\"\n  Keep one.", cells.name("image"), cells.name("images"));
-  for (const std::string_view usual : {"image", "images"}) {
+  for (const std::string_view usual : image_columns) {
     if (!cells.is_filled(usual)) continue;
     Json value = cells.take(usual);
     if (value.is_string() && value.get_ref<const std::string&>().starts_with("[\""))
@@ -60,6 +59,8 @@ bool is_image_part(const Json& part) {
   const Json type = part.is_object() ? part.value("type", Json()) : Json();
   return type == "image" || type == "image_url" || type == "input_image";
 }
+
+Json text_part(std::string_view text) { return {{"type", "text"}, {"text", text}}; }
 
 Json clean_image_part(const Json& part) {
   Json clean{{"type", "image"}, {"image", nullptr}};

@@ -11,6 +11,8 @@ class Cells;
 
 bool is_image_part(const Json& part);
 
+Json text_part(std::string_view text);
+
 // {"type": "image", "image": CELL}, with a null if the part only marks a place.
 Json clean_image_part(const Json& part);
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "data/image_parts.h"
 
 namespace hone {
 namespace {
@@ -77,20 +78,27 @@ bool came_through_arrow(const Json& messages) {
   });
 }
 
-std::string joined_parts(const Json& parts, const std::string& name) {
-  std::string text;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const Json& part = parts[i];
-    const Json type = part.is_object() ? part.value("type", Json()) : Json();
-    const bool is_text = type.is_null() || type == "text" || type == "input_text" || type == "output_text";
-    if (!is_text)
-      refuse("{}.content[{}] is a part of type {}, which a text model cannot take", name, i,
-             json_excerpt(type));
-    const Json& words = part.contains("text") ? part["text"] : part;
-    if (!words.is_string())
-      reject_value(fmt::format("{}.content[{}]", name, i), part, "a part must have a \"text\"");
-    text += words.get_ref<const std::string&>();
+const std::string& text_of_part(const Json& part, const std::string& name, size_t index, bool sees) {
+  const Json type = part.is_object() ? part.value("type", Json()) : Json();
+  if (!type.is_null() && type != "text" && type != "input_text" && type != "output_text") {
+    refuse("{}.content[{}] is a part of type {}, which {} cannot take", name, index, json_excerpt(type),
+           sees ? "a model of text and images" : "a text model");
   }
+  const Json& words = part.contains("text") ? part["text"] : part;
+  if (!words.is_string())
+    reject_value(fmt::format("{}.content[{}]", name, index), part, "a part must have a \"text\"");
+  return words.get_ref<const std::string&>();
+}
+
+Json joined_parts(Json parts, const std::string& name, bool sees) {
+  if (sees && std::any_of(parts.begin(), parts.end(), is_image_part)) {
+    for (size_t i = 0; i < parts.size(); ++i)
+      parts[i] = is_image_part(parts[i]) ? clean_image_part(parts[i])
+                                         : text_part(text_of_part(parts[i], name, i, sees));
+    return parts;
+  }
+  std::string text;
+  for (size_t i = 0; i < parts.size(); ++i) text += text_of_part(parts[i], name, i, sees);
   return text;
 }
 
@@ -131,7 +139,7 @@ const Speaker& speaker_of(const Json& role, const std::string& name) {
          json_excerpt(role), name);
 }
 
-Json clean_message(Json given, const std::string& name, bool from_arrow) {
+Json clean_message(Json given, const std::string& name, bool from_arrow, bool sees) {
   if (!given.is_object()) reject_value(name, given, "a message must be an object with a role and a content");
   const Speaker& speaker = speaker_of(take(given, {"role", "Role", "from", "From"}), name);
   Json content = take(given, {"content", "Content", "value", "Value"});
@@ -140,13 +148,14 @@ Json clean_message(Json given, const std::string& name, bool from_arrow) {
   calls = clean_calls(std::move(calls), name + ".tool_calls", from_arrow);
   const Json reasoning = take(given, {"reasoning_content", "reasoning", "thinking"});
 
-  if (content.is_array()) content = joined_parts(content, name);
+  if (content.is_array()) content = joined_parts(std::move(content), name, sees);
   if (content.is_object() && speaker.role == std::string_view("tool")) content = json_line(content);
   if (content.is_null() && (!calls.empty() || !reasoning.is_null())) content = "";
-  if (!content.is_string())
+  if (!content.is_string() && !content.is_array())
     reject_value(name + ".content", content, "it must be a string or a list of parts");
 
-  Json message = make_message(speaker.role, std::move(content.get_ref<std::string&>()));
+  Json message = make_message(speaker.role, "");
+  message["content"] = std::move(content);
   if (!calls.empty()) message["tool_calls"] = std::move(calls);
   if (!is_nothing(reasoning)) {
     if (!reasoning.is_string()) reject_value(name + "'s reasoning", reasoning, "it must be a string");
@@ -200,13 +209,13 @@ Json make_message(std::string_view role, std::string content) {
   return message;
 }
 
-Json clean_messages(Json messages, std::string_view name) {
+Json clean_messages(Json messages, std::string_view name, bool sees) {
   messages = unquoted(std::move(messages), name);
   if (!messages.is_array() || messages.empty())
     reject_value(fmt::format("\"{}\"", name), messages, "it must be a list of one or more messages");
   const bool from_arrow = came_through_arrow(messages);
   for (size_t i = 0; i < messages.size(); ++i)
-    messages[i] = clean_message(std::move(messages[i]), fmt::format("{}[{}]", name, i), from_arrow);
+    messages[i] = clean_message(std::move(messages[i]), fmt::format("{}[{}]", name, i), from_arrow, sees);
   return messages;
 }
 

@@ -24,8 +24,9 @@ bool says_nothing(std::string_view text);
 Json make_message(std::string_view role, std::string content);
 
 // From OpenAI's or ShareGPT's messages. Each comes out with a known `role`, a string as its `content`,
-// objects as the arguments of its `tool_calls`, and no nulls.
-Json clean_messages(Json messages, std::string_view name);
+// objects as the arguments of its `tool_calls`, and no nulls. For a model that `sees`, a content with an
+// image stays a list of parts.
+Json clean_messages(Json messages, std::string_view name, bool sees = false);
 
 // Schemas, less the nulls with which Arrow fills each for the properties of the others. Only in
 // Parquet's structs is a null "default" taken for one of those.

@@ -28,14 +28,16 @@ bool is_base64_picture(std::string_view text) {
   return text.starts_with("/9j/") || text.starts_with("iVBORw0KGgo");
 }
 
-EncodedPicture picture_at_path(std::string path, const Path& folder) {
+EncodedPicture picture_at_path(std::string path, const Path& folder, const PathWatcher& watch) {
   constexpr size_t longest = 4096;
   if (path.empty() || path.size() > longest || path.find('\0') != std::string::npos) {
     refuse("{} is not the path of a picture", json_excerpt(path));
   }
+  if (watch) watch(path);
   if (!is_present(folder / path)) {  // as a spreadsheet or Windows may have written it
     path = with_home(std::string(records::trim(path)));
     std::ranges::replace(path, '\\', '/');
+    if (watch) watch(path);
   }
   const Path file = folder / path;
   if (!is_present(file)) {
@@ -45,7 +47,7 @@ EncodedPicture picture_at_path(std::string path, const Path& folder) {
   return {file.string(), read_picture_file(file)};
 }
 
-EncodedPicture picture_in_string(std::string_view text, const Path& folder) {
+EncodedPicture picture_in_string(std::string_view text, const Path& folder, const PathWatcher& watch) {
   if (has_scheme(text, "data:")) {
     constexpr std::string_view mark = ";base64,";
     const size_t start = text.find(mark);
@@ -60,7 +62,7 @@ EncodedPicture picture_in_string(std::string_view text, const Path& folder) {
            json_excerpt(text));
   }
   constexpr std::string_view local = "file://";
-  return picture_at_path(std::string(text.substr(has_scheme(text, local) ? local.size() : 0)), folder);
+  return picture_at_path(std::string(text.substr(has_scheme(text, local) ? local.size() : 0)), folder, watch);
 }
 
 const std::string* string_under(const Json& object, const char* key) {
@@ -78,14 +80,14 @@ std::optional<std::string> bytes_held_by(const Json& cell) {
   return is_base64_picture(*text) ? bytes_of_base64(*text) : *text;
 }
 
-EncodedPicture picture_in_value(const Json& cell, const Path& folder) {
-  if (cell.is_string()) return picture_in_string(cell.get_ref<const std::string&>(), folder);
+EncodedPicture picture_in_value(const Json& cell, const Path& folder, const PathWatcher& watch) {
+  if (cell.is_string()) return picture_in_string(cell.get_ref<const std::string&>(), folder, watch);
   const std::string* path = string_under(cell, "path");
   if (std::optional<std::string> bytes = bytes_held_by(cell)) {
     return {path == nullptr ? "" : fmt::format("{:.200}", *path), std::move(*bytes)};
   }
   if (const std::string* text = path != nullptr ? path : string_under(cell, "url")) {
-    return picture_in_string(*text, folder);
+    return picture_in_string(*text, folder, watch);
   }
   refuse(
       "expected a picture, found {}\n  Give a path, a data: URL, or an object with \"bytes\", \"path\" or "
@@ -95,9 +97,10 @@ EncodedPicture picture_in_value(const Json& cell, const Path& folder) {
 
 }  // namespace
 
-EncodedPicture picture_in_cell(const Json& cell, const Path& folder, std::string_view place) {
+EncodedPicture picture_in_cell(const Json& cell, const Path& folder, std::string_view place,
+                               const PathWatcher& watch) {
   try {
-    EncodedPicture picture = picture_in_value(cell, folder);
+    EncodedPicture picture = picture_in_value(cell, folder, watch);
     picture.name = fmt::format("{}{}{}", place, picture.name.empty() ? "" : ": ", picture.name);
     return picture;
   } catch (const InputError& error) {

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <exception>
+#include <nlohmann/json.hpp>
 
 #include "base/console.h"
 #include "base/error.h"
 #include "base/system.h"
 #include "base/threads.h"
 #include "base/units.h"
+#include "data/picture_cells.h"
+#include "formats/image.h"
 #include "formats/records.h"
 #include "formats/token_file.h"
 
@@ -16,6 +19,7 @@ namespace {
 
 constexpr int64_t chunk_bytes = 128 << 10;
 constexpr int64_t row_overhead = 64;
+constexpr int64_t overhead_with_pictures = chunk_bytes / 4;  // a short path may stand for a large file
 constexpr int64_t chunks_for_each_thread = 16;
 
 // One thread's work at a time: some rows of one file, and the block that they become.
@@ -36,8 +40,12 @@ using Wave = std::vector<Chunk>;
 
 class ChunkReader {
  public:
-  ChunkReader(const std::vector<Path>& files, std::vector<std::string> columns, StoreWriter& writer)
-      : files_(files), columns_(std::move(columns)), writer_(writer) {
+  ChunkReader(const std::vector<Path>& files, std::vector<std::string> columns, StoreWriter& writer,
+              bool sees)
+      : files_(files),
+        columns_(std::move(columns)),
+        writer_(writer),
+        overhead_(sees ? overhead_with_pictures : row_overhead) {
     ends_.push_back(0);
     for (const Path& file : files) {
       std::error_code error;
@@ -91,7 +99,7 @@ class ChunkReader {
     for (; chunk.bytes < chunk_bytes; ++rows_) {
       std::optional<Record> record = records_->next();
       if (!record) return false;
-      chunk.bytes += static_cast<int64_t>(record->bytes()) + row_overhead;
+      chunk.bytes += static_cast<int64_t>(record->bytes()) + overhead_;
       chunk.records.push_back(*std::move(record));
     }
     return true;
@@ -119,6 +127,7 @@ class ChunkReader {
   const std::vector<Path>& files_;
   std::vector<std::string> columns_;
   StoreWriter& writer_;
+  int64_t overhead_;          // of a record
   std::vector<double> ends_;  // the bytes before each file
   int64_t empty_files_ = 0;
   int64_t file_ = 0;
@@ -137,7 +146,20 @@ struct ChunkWorker {
     return message.substr(message.starts_with(file) ? file.size() : 0);
   }
 
+  // Each is decoded once here, so that no step meets a broken one.
+  void add_pictures(Example& example, const Json& cells, const std::string& place) const {
+    const Path folder = Path(file).parent_path();
+    const PathWatcher watch = [&](const std::string& path) { block.watch(folder, path); };
+    const int64_t count = std::ranges::count(example.tokens, *pipeline.maker.image_token);
+    for (int64_t i = 0; i < count; ++i) {
+      EncodedPicture picture = picture_in_cell(cells[i], folder, place, watch);
+      decode_image(picture.bytes, picture.name);
+      example.pictures.push_back(std::move(picture.bytes));
+    }
+  }
+
   void add_examples(Row row, const std::string& place) const {
+    const std::shared_ptr<const Json> pictures = row.pictures;
     const RowKind kind = row.kind;
     std::vector<Example> examples;
     try {
@@ -145,6 +167,7 @@ struct ChunkWorker {
     } catch (const InputError& error) {
       refuse("{}: {}", place, error.what());
     }
+    if (pictures) add_pictures(examples.front(), *pictures, place);
     for (size_t i = 0; i < examples.size(); ++i) block.add(examples[i], kind, i > 0, note_of(place));
   }
 
@@ -202,8 +225,8 @@ void show_progress(int64_t rows, double share, double seconds) {
 
 // While the threads work on one wave of chunks, one of them writes the wave before and one reads the next.
 void Pipeline::run(const std::vector<Path>& files, StoreWriter& writer) const {
-  const RowParser parser(columns);
-  ChunkReader reader(files, parser.columns(), writer);
+  const RowParser parser(columns, maker.image_token.has_value());
+  ChunkReader reader(files, parser.columns(), writer, maker.image_token.has_value());
   ColumnCheck column_check(columns);
   const auto write = [&](const Wave& wave) {
     for (const Chunk& chunk : wave) writer.append(chunk.block, chunk.file);

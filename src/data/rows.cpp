@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/words.h"
 #include "data/cells.h"
+#include "data/image_parts.h"
 #include "data/messages.h"
 #include "formats/records.h"
 
@@ -22,7 +23,8 @@ constexpr auto other_columns =
 
 // Parquet's images are not read, so nothing shows which of its rows have one.
 void refuse_images(const Cells& cells) {
-  for (const std::string_view media : {"image", "images"}) {
+  if (cells.may_have_pictures()) return;
+  for (const std::string_view media : image_columns) {
     if (cells.is_filled(media)) cells.reject(media, "a text model cannot take images");
     if (cells.are_from(RecordFormat::parquet) && cells.find(media) != nullptr)
       refuse(
@@ -32,16 +34,26 @@ void refuse_images(const Cells& cells) {
   }
 }
 
+std::shared_ptr<const Json> pictures_of(const Cells& cells, Json* messages = nullptr) {
+  return cells.may_have_pictures() ? std::make_shared<Json>(take_pictures(cells, messages)) : nullptr;
+}
+
+Json messages_of(const Cells& cells, std::string_view usual) {
+  return clean_messages(cells.take(usual), cells.name(usual), cells.may_have_pictures());
+}
+
 bool is_learnt(const Json& answer) {
   if (const auto weight = answer.find("weight"); weight != answer.end() && *weight != 1) {
     if (*weight != 0) reject_value("a message's \"weight\"", *weight, "only 0 and 1 are implemented");
     return false;
   }
-  return answer.contains("tool_calls") || !says_nothing(answer["content"].get_ref<const std::string&>());
+  return answer.contains("tool_calls") || answer["content"].is_array() ||
+         !says_nothing(answer["content"].get_ref<const std::string&>());
 }
 
 Row chat_row(RowKind kind, const Cells& cells, Json messages, size_t first_target = 0) {
   refuse_images(cells);
+  const auto pictures = pictures_of(cells, &messages);
   ChatRow row{.first_target = first_target};
   if (cells.is_filled("system")) {
     Json system = make_message("system", cells.take_text("system"));
@@ -69,10 +81,12 @@ Row chat_row(RowKind kind, const Cells& cells, Json messages, size_t first_targe
     variables.merge_patch(given);  // which leaves out the nulls
     row.variables = std::make_shared<Json>(std::move(variables));
   }
-  return {kind, std::move(row)};
+  return {kind, std::move(row), pictures};
 }
 
-Row read_text(const Cells& cells) { return {RowKind::text, TextRow{{}, cells.take_text("text")}}; }
+Row read_text(const Cells& cells) {
+  return {RowKind::text, TextRow{{}, cells.take_text("text")}, pictures_of(cells)};
+}
 
 Row read_completion(const Cells& cells) {
   const auto is_list = [&](std::string_view usual) {
@@ -90,10 +104,11 @@ Row read_completion(const Cells& cells) {
           "conversation, give --dataset_columns instruction={} output={}.",
           cells.name(extra), cells.name("prompt"), cells.name("completion"));
     }
-    return {RowKind::completion, TextRow{cells.take_text("prompt"), cells.take_text("completion")}};
+    return {RowKind::completion, TextRow{cells.take_text("prompt"), cells.take_text("completion")},
+            pictures_of(cells)};
   }
   const auto messages_in = [&](std::string_view usual, std::string_view role) {
-    return is_list(usual) ? clean_messages(cells.take(usual), cells.name(usual))
+    return is_list(usual) ? messages_of(cells, usual)
                           : Json::array({make_message(role, cells.take_text(usual))});
   };
   Json messages = messages_in("prompt", "user");
@@ -125,7 +140,7 @@ Row read_alpaca(const Cells& cells) {
 }
 
 Row read_messages(const Cells& cells, std::string_view usual) {
-  return chat_row(RowKind::messages, cells, clean_messages(cells.take(usual), cells.name(usual)));
+  return chat_row(RowKind::messages, cells, messages_of(cells, usual));
 }
 
 std::vector<Token> take_numbers(const Cells& cells, std::string_view usual, int64_t least, int64_t most,
@@ -177,7 +192,7 @@ Row read_ids(const Cells& cells) {
     row.ids.push_back(ids[i]);
     row.is_target.push_back(labels[i] != no_label ? 1 : 0);
   }
-  return {RowKind::ids, std::move(row)};
+  return {RowKind::ids, std::move(row), pictures_of(cells)};
 }
 
 struct Form {
@@ -290,9 +305,10 @@ const Form& form_of(const Cells& cells) {
 
 }  // namespace
 
-RowParser::RowParser(ColumnNames renamed) : renamed_(std::move(renamed)) {
+RowParser::RowParser(ColumnNames renamed, bool sees) : renamed_(std::move(renamed)), sees_(sees) {
   for (const auto& [usual, name] : renamed_) {
-    if (std::ranges::count(main_columns, usual) > 0) continue;
+    if (std::ranges::count(main_columns, usual) > 0 || (sees && std::ranges::count(image_columns, usual) > 0))
+      continue;
     refuse(
         "--dataset_columns: \"{}\" is not a column that hone reads\n  Write USUAL=YOURS, where USUAL is {}.",
         usual, list_of({main_columns.begin(), main_columns.end()}, "or"));
@@ -315,6 +331,7 @@ std::vector<std::string> RowParser::columns() const {
   };
   for (const auto& [usual, name] : renamed_) add(name);
   std::ranges::for_each(main_columns, add);
+  if (sees_) std::ranges::for_each(image_columns, add);
   std::ranges::for_each(other_columns, add);
   std::ranges::for_each(mask_columns, add);
   std::ranges::for_each(synonyms, add, &Synonym::name);
@@ -328,7 +345,7 @@ std::optional<Row> RowParser::parse(const Record& record, ColumnNames* unmet) co
   try {
     if (value.is_string()) return Row{RowKind::text, TextRow{{}, std::move(value.get_ref<std::string&>())}};
     if (!value.is_object()) reject_value("the row", value, "it must be an object");
-    const Cells cells(value, renamed_, record.format());
+    const Cells cells(value, renamed_, record.format(), sees_);
     if (cells.is_blank()) return std::nullopt;
     const Form& form = form_of(cells);
     refuse_bad_answer(cells, form);

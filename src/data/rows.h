@@ -42,6 +42,7 @@ enum class RowKind : uint8_t { text, completion, chat_completion, alpaca, messag
 struct Row {
   RowKind kind;
   std::variant<TextRow, ChatRow, TokenRow> content;
+  std::shared_ptr<const Json> pictures;  // a list of their cells, or none
 };
 
 // From a column's usual name, such as "prompt", to the name that it has in the files.
@@ -50,7 +51,7 @@ using ColumnNames = std::map<std::string, std::string>;
 class RowParser {
  public:
   // Naming the columns of a form also chooses that form. A usual name that no form has is an InputError.
-  explicit RowParser(ColumnNames renamed = {});
+  explicit RowParser(ColumnNames renamed = {}, bool sees = false);
 
   // Those that it looks at, for a RecordReader.
   [[nodiscard]] std::vector<std::string> columns() const;
@@ -61,6 +62,7 @@ class RowParser {
 
  private:
   ColumnNames renamed_;
+  bool sees_;  // the model, so that rows may have pictures
 };
 
 }  // namespace hone

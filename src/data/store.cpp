@@ -20,6 +20,8 @@ struct Footer {
   uint64_t table_checksum;
   uint64_t warning_bytes;
   uint64_t warnings_checksum;
+  uint64_t stamp_bytes;
+  uint64_t stamps_checksum;
 };
 
 static_assert(std::has_unique_object_representations_v<Entry> && sizeof(Entry) % 8 == 0);
@@ -46,6 +48,28 @@ void release(const MappedFile& file, const BlockPlace& first, const BlockPlace& 
   file.release(file.bytes().subspan(first.offset, last.offset + size_of(last) - first.offset));
 }
 
+int64_t words_for(int64_t bytes) { return ceil_div(bytes, sizeof(int32_t)); }
+
+void append_text(std::vector<int32_t>& words, std::string_view text) {
+  const size_t start = words.size();
+  words.resize(start + words_for(std::ssize(text)));
+  std::ranges::copy(text, reinterpret_cast<char*>(words.data() + start));
+}
+
+uint64_t stamp_checksum(const Path& file) { return checksum(bytes_of(stamp_of(file).value_or(""))); }
+
+// Calls `visit` with the number of the data file and the rest, for each note of a section.
+void for_each_note(std::span<const char> section,
+                   const std::function<void(size_t, std::string_view)>& visit) {
+  for (std::string_view rest(section.data(), section.size()); !rest.empty() && rest.front() != '\0';) {
+    const std::string_view note = rest.substr(0, rest.find('\0'));
+    size_t file = 0;
+    std::from_chars(note.begin(), note.end(), file);
+    visit(file, note.substr(note.find(' ') + 1));
+    rest.remove_prefix(note.size() + 1);
+  }
+}
+
 }  // namespace
 
 void Block::add(const Example& example, RowKind kind, bool continues, std::string_view note) {
@@ -59,16 +83,25 @@ void Block::add(const Example& example, RowKind kind, bool continues, std::strin
                            .note_size = static_cast<uint16_t>(note.size()),
                            .kind = kind,
                            .omissions = static_cast<uint8_t>(example.omissions.to_ulong()),
-                           .continues = continues});
+                           .continues = continues,
+                           .pictures = static_cast<uint8_t>(example.pictures.size())});
   words_.insert(words_.end(), example.tokens.begin(), example.tokens.end());
   for (const auto [begin, end] : example.runs) words_.insert(words_.end(), {begin, end});
-  const size_t start = words_.size();
-  words_.resize(start + ceil_div(std::ssize(note), sizeof(int32_t)));
-  std::ranges::copy(note, reinterpret_cast<char*>(words_.data() + start));
+  append_text(words_, note);
+  for (const std::string& picture : example.pictures) {
+    words_.push_back(static_cast<int32_t>(picture.size()));
+    append_text(words_, picture);
+  }
+}
+
+void Block::watch(const Path& folder, const std::string& path) {
+  stamps_.emplace_back(path, stamp_checksum(folder / path));
 }
 
 void StoreWriter::append(const Block& block, int64_t data_file) {
   if (block.empty()) return;
+  for (const auto& [path, stamp] : block.stamps_)
+    stamps_ += fmt::format("{} {} {}{}", data_file, stamp, path, '\0');
   table_.push_back({bytes_, examples_, data_file, std::ssize(block.entries_), std::ssize(block.words_),
                     checksum(bytes_of(block.entries_)), checksum(bytes_of(block.words_))});
   file_.write(bytes_of(block.entries_));
@@ -85,10 +118,17 @@ void StoreWriter::add_warning(std::string_view note, int64_t data_file) {
 
 void StoreWriter::commit(uint64_t key) {
   warnings_.resize(round_up(std::ssize(warnings_), 8));
-  const Footer footer{key, table_.size(), checksum(bytes_of(table_)), warnings_.size(),
-                      checksum(bytes_of(warnings_))};
+  stamps_.resize(round_up(std::ssize(stamps_), 8));
+  const Footer footer{key,
+                      table_.size(),
+                      checksum(bytes_of(table_)),
+                      warnings_.size(),
+                      checksum(bytes_of(warnings_)),
+                      stamps_.size(),
+                      checksum(bytes_of(stamps_))};
   file_.write(bytes_of(table_));
   file_.write(warnings_);
+  file_.write(stamps_);
   file_.write(std::as_bytes(std::span(&footer, 1)));
   file_.commit();
 }
@@ -109,11 +149,15 @@ bool Store::read_table(uint64_t key) {
   if (bytes.size() < sizeof(footer) || bytes.size() % 8 != 0) return false;
   std::memcpy(&footer, bytes.last(sizeof(footer)).data(), sizeof(footer));
   bytes = bytes.first(bytes.size() - sizeof(footer));
-  if (footer.key != key || footer.warning_bytes > bytes.size()) return false;
-  const std::span warnings = bytes.last(footer.warning_bytes);
-  if (checksum(warnings) != footer.warnings_checksum) return false;
-  warnings_ = view_as<char>(warnings.data(), std::ssize(warnings));
-  bytes = bytes.first(bytes.size() - warnings.size());
+  const auto take = [&](std::span<const char>& section, uint64_t size, uint64_t sum) {
+    if (size > bytes.size() || size % 8 != 0 || checksum(bytes.last(size)) != sum) return false;
+    section = view_as<char>(bytes.last(size).data(), static_cast<int64_t>(size));
+    bytes = bytes.first(bytes.size() - size);
+    return true;
+  };
+  if (footer.key != key || !take(stamps_, footer.stamp_bytes, footer.stamps_checksum) ||
+      !take(warnings_, footer.warning_bytes, footer.warnings_checksum))
+    return false;
   if (footer.blocks > bytes.size() / sizeof(BlockPlace)) return false;
   const std::span table = bytes.last(footer.blocks * sizeof(BlockPlace));
   if (checksum(table) != footer.table_checksum) return false;
@@ -140,14 +184,21 @@ int64_t Store::size() const { return table_.empty() ? 0 : table_.back().first + 
 
 std::vector<std::string> Store::warnings() const {
   std::vector<std::string> all;
-  for (std::string_view rest(warnings_.data(), warnings_.size()); !rest.empty() && rest.front() != '\0';) {
-    const std::string_view warning = rest.substr(0, rest.find('\0'));
-    size_t file = 0;
-    std::from_chars(warning.begin(), warning.end(), file);
-    all.push_back(data_files_.at(file).string().append(warning.substr(warning.find(' ') + 1)));
-    rest.remove_prefix(warning.size() + 1);
-  }
+  for_each_note(warnings_, [&](size_t file, std::string_view note) {
+    all.push_back(data_files_.at(file).string().append(note));
+  });
   return all;
+}
+
+bool Store::has_same_pictures() const {
+  bool are_same = true;
+  for_each_note(stamps_, [&](size_t file, std::string_view note) {
+    uint64_t stamp = 0;
+    std::from_chars(note.begin(), note.end(), stamp);
+    const Path picture = data_files_.at(file).parent_path() / note.substr(note.find(' ') + 1);
+    are_same = are_same && stamp_checksum(picture) == stamp;
+  });
+  return are_same;
 }
 
 int64_t Store::good_rows() const {
@@ -198,7 +249,11 @@ ExampleView Store::example(int64_t number) const {
   }
   const Entry& found = entries_of(block)[number - block.first];
   const std::span tokens = words_of(block).subspan(found.offset, found.size);
-  return {tokens, view_as<TargetRun>(tokens.data() + tokens.size(), found.runs), number};
+  ExampleView view{tokens, view_as<TargetRun>(tokens.data() + tokens.size(), found.runs), number};
+  const int32_t* next = tokens.data() + tokens.size() + 2 * view.runs.size() + words_for(found.note_size);
+  for (int i = 0; i < found.pictures; ++i, next += 1 + words_for(*next))
+    view.pictures.emplace_back(std::string_view(view_as<char>(next + 1, *next).data(), *next));
+  return view;
 }
 
 std::string Store::note(int64_t number) const {

@@ -1,7 +1,8 @@
 // A data set's examples in one mapped file, so that neither memory nor the time to start grows with them.
 //
-// The file is a row of blocks, a table of them, the readers' warnings, and a footer. A block is an Entry for
-// each of its examples, and then, for each, its tokens, its runs of targets and its note.
+// The file is a row of blocks, a table of them, the readers' warnings, the stamps of the pictures' files, and
+// a footer. A block is an Entry for each of its examples, and then, for each, its tokens, its runs of
+// targets, its note, and its pictures as they were encoded, each after its size.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +26,8 @@ struct Entry {
   uint16_t note_size;
   RowKind kind : 8 - omission_kinds;
   uint8_t omissions : omission_kinds;
-  bool continues;  // it is a later piece of a row that was split
+  uint8_t continues : 1;  // it is a later piece of a row that was split
+  uint8_t pictures : 7;
 };
 
 struct BlockPlace {
@@ -44,6 +46,10 @@ class Block {
   // A note is what follows the file's name in a message: the row's place, and for a bad row the cause.
   void add(const Example& example, RowKind kind, bool continues, std::string_view note);
 
+  // Notes how a picture's file stands now, or that it is missing. `path` starts from `folder`, the data
+  // file's.
+  void watch(const Path& folder, const std::string& path);
+
   [[nodiscard]] bool empty() const { return entries_.empty(); }
 
  private:
@@ -51,6 +57,7 @@ class Block {
 
   std::vector<Entry> entries_;
   std::vector<int32_t> words_;
+  std::vector<std::pair<std::string, uint64_t>> stamps_;
 };
 
 // The file appears at commit(), or not at all. Failures throw RunError.
@@ -69,6 +76,7 @@ class StoreWriter {
   AtomicFile file_;
   std::vector<BlockPlace> table_;
   std::string warnings_;  // each is the number of a file, a note and a zero byte
+  std::string stamps_;    // likewise, with a checksum of the stamp and the path for the note
   int64_t bytes_ = 0;
   int64_t examples_ = 0;
 };
@@ -87,6 +95,9 @@ class Store {
 
   // What was said while the files were read.
   [[nodiscard]] std::vector<std::string> warnings() const;
+
+  // Whether the files that its rows name are as they were.
+  [[nodiscard]] bool has_same_pictures() const;
 
   // Calls `visit` with each block's entries, and the number of the first.
   void scan(const std::function<void(std::span<const Entry>, int64_t)>& visit) const;
@@ -112,6 +123,7 @@ class Store {
   std::vector<Path> data_files_;
   std::span<const BlockPlace> table_;
   std::span<const char> warnings_;
+  std::span<const char> stamps_;
   mutable std::vector<uint8_t> is_checked_;
 };
 

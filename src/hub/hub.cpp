@@ -44,6 +44,9 @@ class Gatherer {
   void gather(ModelParts parts) {
     if (parts.config) gather_config();
     if (parts.tokenizer) gather_tokenizer();
+    for (const char* file : {"preprocessor_config.json", "processor_config.json", "chat_template.json"}) {
+      if (parts.processor) want(file);
+    }
     if (parts.adapter) gather_adapter();
     if (parts.weights) gather_first_of(weight_sources);
   }

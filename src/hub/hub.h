@@ -14,6 +14,7 @@ struct ModelParts {
   bool tokenizer = false;  // tokenizer.json (tokenizer_config.json, special_tokens_map.json, a chat template)
   bool weights = false;    // the first of `weight_sources` that it has, and an index's shards
   bool adapter = false;    // adapter_config.json, and the first of `adapter_sources`
+  bool processor = false;  // (preprocessor_config.json, processor_config.json, chat_template.json)
 };
 
 // Returns a local folder as it is. Any other name is a Hub id: the parts are fetched into the Hugging Face

@@ -7,9 +7,8 @@
 #include "nn/linear.h"
 
 namespace hone {
-namespace {
 
-Tensor attention(const Scope& self, const LlamaConfig& config, const Tensor& x, int window) {
+Tensor llama_attention(const Scope& self, const LlamaConfig& config, const Tensor& x, int window) {
   const int64_t q_width = config.num_attention_heads * config.head_dim;
   const int64_t kv_width = config.num_key_value_heads * config.head_dim;
   auto [q, k, v] = linears(self, x, {{"q_proj", q_width}, {"k_proj", kv_width}, {"v_proj", kv_width}},
@@ -29,6 +28,8 @@ Tensor attention(const Scope& self, const LlamaConfig& config, const Tensor& x, 
                                       {.sinks = sinks});
   return linear(self, mixed, {"o_proj", config.hidden_size}, {.bias = config.o_bias});
 }
+
+namespace {
 
 Tensor decoder(const Scope& self, const LlamaConfig& config, const Sublayers& parts, const Tensor& embedded) {
   const float epsilon = config.rms_norm_eps;
@@ -65,7 +66,7 @@ LlamaConfig::LlamaConfig(const Fields& config, const Defaults& defaults)
 LanguageModel llama_model(const LlamaConfig& config, Sublayers own) {
   if (!own.attention) {
     own.attention = [config](const Scope& layer, const Tensor& x, int i) {
-      return attention(layer / "self_attn", config, x, config.windows[i]);
+      return llama_attention(layer / "self_attn", config, x, config.windows[i]);
     };
   }
   if (!own.feed_forward) {

@@ -49,6 +49,8 @@ struct Sublayers {
   std::function<Tensor(const Scope&, const Tensor&, int)> attention, feed_forward;
 };
 
+Tensor llama_attention(const Scope& self, const LlamaConfig& config, const Tensor& x, int window = 0);
+
 LanguageModel llama_model(const LlamaConfig& config, Sublayers own = {});
 
 // Qwen 2 and 3 choose their windowed layers alike.

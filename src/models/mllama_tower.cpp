@@ -179,7 +179,7 @@ Tensor vision_tower(const Scope& self, const TowerConfig& config) {
   for_each_layer(self / "transformer" / "layers", config.num_hidden_layers, [&](const Scope& layer, int i) {
     encode(layer, config, local, false);
     for (size_t k = 0; k < indices.size(); ++k) {
-      if (indices[k] == i) inner[k] = local.total();
+      if (indices[k] == i) inner[k] = local.sum();
     }
   });
   const Tensor normed = local.layer_norm(self / "layernorm_post", outer_epsilon);
@@ -191,7 +191,7 @@ Tensor vision_tower(const Scope& self, const TowerConfig& config) {
 
   const int64_t width = config.hidden_size;
   const Tensor out = context.graph.temporary(context.dtype, normed.rows, (1 + std::ssize(inner)) * width);
-  copy_into(out.col_range(0, width), global.total());
+  copy_into(out.col_range(0, width), global.sum());
   interleave_into(self, out.col_range(width, out.cols - width), inner);
   return out;
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "base/fields.h"
+#include "models/vision.h"
 #include "nn/layers.h"
 #include "nn/linear.h"
 
@@ -16,6 +18,7 @@ struct LanguageModel {
   std::string architecture;  // its class in transformers
   std::string embedding;     // the module of its token embedding
   int64_t vocabulary = 0;
+  int64_t extra_embeddings = 0;  // for tokens that are read and never predicted
   int64_t width = 0;
   int64_t max_positions = 0;
   bool learned_positions = false;  // then max_positions is a hard limit
@@ -31,6 +34,11 @@ struct LanguageModel {
   std::string prefix_in_files;
   std::vector<std::string> other_parts;
 
+  // How names start here, and how they do in files. The first that fits counts.
+  std::vector<std::pair<std::string, std::string>> starts_in_files;
+
+  std::optional<Vision> vision;
+
   // From embedded tokens to the states that the head reads.
   std::function<Tensor(const Scope& root, const Tensor& embedded)> trunk;
 
@@ -39,6 +47,7 @@ struct LanguageModel {
                                      const Tensor& taught = {}) const;
 
   [[nodiscard]] bool is_of_another_part(std::string_view tensor) const;
+  [[nodiscard]] std::string name_in_files(const std::string& parameter) const;
 
   [[nodiscard]] Head head(const Scope& root, const Tensor& hidden) const;
 };

@@ -31,6 +31,8 @@ struct Context {
   Tensor dropout_key;          // in training; without it nothing is dropped
   Tensor cache_slots;          // in decoding: where in the KV cache each token goes
   std::optional<Tally> tally;  // in training a model with experts
+  int64_t pictures = 0;        // in the batch, for a model that sees
+  int64_t most_pictures = 0;   // in a row
 
   Declarations declared;
   std::set<std::string> declared_names;

@@ -71,6 +71,7 @@ BenchResult time_steps(const Settings& settings, Device& device, Team& team, dou
   result.steps = std::ssize(timed);
   result.step_s = (timed[(timed.size() - 1) / 2] + timed[timed.size() / 2]) / 2;
   result.tokens_per_s = static_cast<double>(last.loss.tokens) / result.step_s;
+  result.images_per_s = static_cast<double>(last.loss.pictures) / result.step_s;
   result.tflops = network.engine.flops / static_cast<double>(steps) / result.step_s / 1e12;
   result.sent_bytes = (network.engine.sent_bytes - sent_before) / steps;
   result.loss = last.loss.mean();

@@ -56,6 +56,7 @@ struct BenchResult {
   int64_t steps = 0;        // that were timed
   double step_s = 0;        // their median
   double tokens_per_s = 0;  // of all ranks
+  double images_per_s = 0;  // likewise, in the rows of a model that sees
   double tflops = 0;        // of this one
   int64_t sent_bytes = 0;   // by this one, in a step
   double first_step_s = 0;  // from the start of the command

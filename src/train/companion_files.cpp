@@ -4,6 +4,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "train/processor.h"
+
 namespace hone {
 namespace {
 
@@ -31,7 +33,8 @@ Json portable_tokenizer_options(const TokenizerFiles& files, std::optional<Token
 
 bool CompanionFiles::has_name(std::string_view name) {
   return name == "tokenizer.json" || name == tokenizer_options_file || name == generation_config_file ||
-         std::ranges::count(copied_if_present, name) > 0;
+         std::ranges::count(copied_if_present, name) > 0 ||
+         std::ranges::count(Processor::file_names, name) > 0;
 }
 
 CompanionFiles::CompanionFiles(Source& source, const TokenizerFiles& files)
@@ -42,6 +45,8 @@ CompanionFiles::CompanionFiles(Source& source, const TokenizerFiles& files)
   for (const char* name : copied_if_present) {
     if (is_present(files.folder / name)) texts_[name] = read_file(files.folder / name);
   }
+  if (const std::optional<Vision> vision = read_model(source.config()).vision)
+    texts_.merge(Processor::files_of(source, *vision));
 }
 
 // transformers stops at the tokens of generation_config.json, which need not be those that were trained.
@@ -59,6 +64,7 @@ void CompanionFiles::stop_at(std::vector<Token> stops) {
 
 void CompanionFiles::keep(const ChatTemplate& chat, bool replaces) {
   chat_ = chat;
+  texts_.erase(Processor::file_names.back());  // which would win over it
   if (replaces) {
     Json config = Json::parse(texts_[tokenizer_options_file]);
     config.erase("chat_template");
@@ -80,6 +86,9 @@ void CompanionFiles::write(const Path& folder) const {
   }
   // Files of an overwritten result that this one lacks would be taken for its own.
   for (const char* name : copied_if_present) {
+    if (!texts_.contains(name)) remove(folder / name);
+  }
+  for (const char* name : Processor::file_names) {
     if (!texts_.contains(name)) remove(folder / name);
   }
   if (!texts_.contains(generation_config_file)) remove(folder / generation_config_file);

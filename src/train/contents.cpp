@@ -150,6 +150,8 @@ void Contents::add_model(const Network& network, const Path& start, const FileTy
   weights = tensors_of(network, false, "", [&](const Weight& weight, const Parameter& parameter) {
     return type.value_or(types.empty() ? network.parameters.type_of(weight) : types.at(parameter.name));
   });
+  if (network.form.part() != nullptr) return;
+  for (SavedWeight& weight : weights) weight.name = network.form.language().name_in_files(weight.name);
 }
 
 TensorFiles Contents::open_weights(const Path& folder) const {

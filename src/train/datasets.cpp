@@ -25,7 +25,11 @@ ExampleMaker maker_for(Source& source, const TokenizerFiles& files, const Settin
                      .train_on_prompt = data.train_on_prompt,
                      .splits_text = data.split_long_rows.value_or(settings.mode == Mode::pretrain),
                      .splits_documents = data.split_long_rows.value_or(true)};
-  if (model) maker.vocabulary = model->vocabulary;
+  if (model) {
+    maker.vocabulary = model->vocabulary;
+    maker.max_images = max_images_for(data, *model);
+    if (model->vision) maker.image_token = model->vision->image_token;
+  }
   try {
     maker.chat = source.chat_template(files);
   } catch (const InputError& error) {
@@ -98,6 +102,18 @@ int64_t max_length_for(const DataSettings& settings, const std::optional<Languag
   console::warn(fmt::format("--max_seq_length is {}, beyond the {} positions that the model was made for",
                             length, model->max_positions));
   return length;
+}
+
+int64_t max_images_for(const DataSettings& settings, const LanguageModel& model) {
+  const int64_t most = settings.max_images.value_or(model.vision ? 1 : 0);
+  if (most > 0 && !model.vision) refuse("--max_images is {}, but a text model cannot take images", most);
+  if (most > 0 && settings.packing) {
+    refuse(
+        "--packing is not implemented for rows with images\n  Leave it out: batches have no padding anyway. "
+        "For "
+        "rows of text alone, give --max_images 0.");
+  }
+  return most;
 }
 
 DataSource::DataSource(Source& source, const Settings& settings)

@@ -10,6 +10,9 @@ namespace hone {
 // --max_seq_length, or its default, held against what the model can take.
 int64_t max_length_for(const DataSettings& settings, const std::optional<LanguageModel>& model);
 
+// --max_images, or its default. It is 0 for a text model.
+int64_t max_images_for(const DataSettings& settings, const LanguageModel& model);
+
 struct Datasets {
   Dataset training;
   std::optional<Dataset> held_out;  // --eval_dataset's rows, or those that --eval_split takes

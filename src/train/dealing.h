@@ -18,9 +18,13 @@ struct Turn {
   int64_t tokens = 0;                     // in those
   int64_t most_tokens = 0;                // of any rank
   int64_t number = 0;                     // of its micro-batch in the step
+  int64_t pictures = 0;                   // in its examples
+  int64_t most_pictures = 0;              // of any rank
 };
 
-// A batch of more than `most_tokens` is split between its rows, and one with no target is left out.
-std::vector<Turn> deal(std::span<const Batch> batches, int64_t most_tokens, Ranks ranks);
+// A batch of more than `most_tokens` or `most_pictures` is split between its rows, and one with no target is
+// left out.
+std::vector<Turn> deal(std::span<const Batch> batches, int64_t most_tokens, Ranks ranks,
+                       int64_t most_pictures = 0);
 
 }  // namespace hone

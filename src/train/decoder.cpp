@@ -18,10 +18,31 @@ constexpr const char* logits_state = "logits";
 Decoder::Decoder(Network& network, const Plan& plan)
     : network_(network), savings_(plan.savings), many_{plan.tokens}, one_{1} {
   for (const int64_t tokens : {many_.tokens, one_.tokens}) network_.engine.reserve(build(tokens)->graph);
+  if (network.form.most_pictures == 0) return;
+  Graph graph;
+  add_looking(graph);
+  network_.engine.reserve(graph);
+}
+
+void Decoder::add_looking(Graph& graph) const {
+  Context context = network_.form.context_in(graph);
+  context.pictures = network_.form.most_pictures;
+  network_.form.vision()->look(Scope(context));
+  apply_savings(graph, savings_, network_.engine.layout());
+}
+
+void Decoder::look_at(const std::vector<RowImage>& pictures) {
+  const std::array rows{ExampleView{.pictures = pictures}};
+  sight_.emplace(network_, rows, network_.form.most_pictures);
+  Graph graph;
+  add_looking(graph);
+  looking_ = network_.engine.load(graph);
+  network_.engine.run(looking_);
 }
 
 std::unique_ptr<Trunk> Decoder::build(int64_t tokens) const {
-  auto trunk = std::make_unique<Trunk>(network_.form, tokens, Trunk::Purpose::decoding);
+  auto trunk =
+      std::make_unique<Trunk>(network_.form, tokens, Trunk::Purpose::decoding, network_.form.most_pictures);
   Graph& graph = trunk->graph;
   const Head head = network_.form.language().head(trunk->root(), trunk->hidden);
   const Tensor last = graph.state(last_state, DType::i32, 1, 1);
@@ -49,8 +70,15 @@ void Decoder::run(Pass& pass, std::span<const Token> tokens) {
   network_.write_tokens(filled, places);
   network_.write_cache_slots(slots);
   engine.write(last_state, std::array{count - 1});
-  engine.run(*pass.program);
   cached_.insert(cached_.end(), tokens.begin(), tokens.end());
+  expect(sight_.has_value() == (network_.form.most_pictures > 0), "pictures to be looked at first");
+  if (sight_) {
+    std::vector<Glance> glances = sight_->glances_of(0, cached_);
+    glances.erase(glances.begin(), glances.begin() + length);
+    glances.resize(pass.tokens);
+    sight_->write(glances);
+  }
+  engine.run(*pass.program);
 }
 
 std::vector<float> Decoder::read(std::span<const Token> tokens) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "train/plan.h"
+#include "train/sight.h"
 
 namespace hone {
 
@@ -12,6 +13,9 @@ class Decoder {
  public:
   // Reserves its memory. A prompt is read as many tokens at a time as the plan has.
   Decoder(Network& network, const Plan& plan);
+
+  // Comes first, if the network has room for pictures: one for each image token that it will read.
+  void look_at(const std::vector<RowImage>& pictures);
 
   // Appends the tokens to the cache, and returns the logits of the one that follows.
   std::vector<float> read(std::span<const Token> tokens);
@@ -26,6 +30,7 @@ class Decoder {
   };
 
   [[nodiscard]] std::unique_ptr<Trunk> build(int64_t tokens) const;
+  void add_looking(Graph& graph) const;
   void run(Pass& pass, std::span<const Token> tokens);
 
   Network& network_;
@@ -33,6 +38,8 @@ class Decoder {
   Pass many_;
   Pass one_;
   std::vector<Token> cached_;
+  std::optional<Sight> sight_;
+  Runnable looking_;
 };
 
 // Greedy at temperature 0. Otherwise it draws from the likeliest tokens whose probabilities reach `top_p`.

@@ -22,6 +22,7 @@ Plan plan_of(const Job& job, const Candidate& candidate) {
           .tokens = candidate.rows * job.length,
           .chunk = candidate.chunk,
           .pieces = ceil_div(job.rows, candidate.rows),
+          .rows = candidate.rows,
           .sharding = job.form.storage.sharding,
           .savings = candidate.savings,
           .placement = candidate.placement,

@@ -4,7 +4,9 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "data/image_parts.h"
 #include "data/messages.h"
+#include "data/picture_cells.h"
 #include "train/commands.h"
 #include "train/decoder.h"
 #include "train/learner.h"
@@ -17,9 +19,18 @@ constexpr int64_t usual_continuation = 64;
 constexpr int64_t usual_answer = 512;
 constexpr int64_t chat_history = 4096;  // tokens, besides the answer
 
-void check_prompt(std::span<const Token> tokens, const LanguageModel& model) {
+void check_prompt(std::span<const Token> tokens, const LanguageModel& model, int64_t images) {
   if (tokens.empty()) refuse("the prompt is empty, and this tokenizer adds no first token of its own");
-  if (const Token highest = std::ranges::max(tokens); highest >= model.vocabulary) {
+  const Token image = model.vision ? model.vision->image_token : -1;
+  if (const int64_t marks = std::ranges::count(tokens, image); marks != images) {
+    refuse(
+        "--image gives {}, but the prompt has {} of the image token (id {})\n  Each image needs one, which a "
+        "chat template must print for an image part.",
+        count_of(images, "image"), marks, image);
+  }
+  Token highest = 0;
+  for (const Token token : tokens) highest = std::max(highest, token == image ? 0 : token);
+  if (highest >= model.vocabulary) {
     refuse(
         "the prompt has a token with the id {}, but the model has only {} ids\n  Is this the model's own "
         "tokenizer?",
@@ -56,6 +67,11 @@ struct Speaker {
         files(source.tokenizer()),
         stops(source.stop_tokens(files.tokenizer)) {
     warn_of_penalty(source.generation_file());
+    for (const std::string& file : settings.generation.images) {
+      if (!model.vision)
+        refuse("--image is given, but {} is a text model, which cannot take images", source.name());
+      images.push_back(decode_image(read_picture_file(file), file));
+    }
     if (!chats) return;
     mention_default(chat.emplace(source.chat_template(files)));
     for (const Token token : chat->end_of_turn()) stops.push_back(token);
@@ -64,7 +80,19 @@ struct Speaker {
 
   // For the answer to the messages, or else for the continuation of the text.
   [[nodiscard]] std::vector<Token> prompt(std::string_view text = "") const {
-    return chat ? chat->prompt({messages}) : encode_text(files.tokenizer, text);
+    if (!chat) return encode_text(files.tokenizer, text);
+    if (!model.vision) return chat->prompt({messages});
+    return chat->prompt({messages_for(*chat, messages, files.tokenizer, model.vision->image_token)});
+  }
+
+  // The images come first, unless the text has their tokens.
+  [[nodiscard]] std::vector<Token> first_prompt(const std::string& text) {
+    const std::string mark = images.empty() ? "" : files.tokenizer.spelling(model.vision->image_token);
+    const size_t unmarked = text.find(mark) == std::string::npos ? images.size() : 0;
+    messages.push_back(unmarked > 0 ? message_with_pictures(unmarked, text) : make_message("user", text));
+    std::string marks;
+    for (size_t i = 0; i < unmarked; ++i) marks += mark;
+    return prompt(marks + text);
   }
 
   Source source;
@@ -73,11 +101,14 @@ struct Speaker {
   std::vector<Token> stops;
   std::optional<ChatTemplate> chat;
   Json messages = Json::array();
+  std::vector<Image> images;
 };
 
 Job job_for(const Settings& settings, const Limits& limits, Speaker& speaker, int64_t prompt_size,
             int64_t longest) {
-  return {network_form(speaker.source, settings, limits, longest, false),
+  NetworkForm form = network_form(speaker.source, settings, limits, longest, false);
+  form.most_pictures = std::ssize(speaker.images);
+  return {std::move(form),
           settings,
           1,
           std::min<int64_t>(round_up(prompt_size, 32), 256),
@@ -103,6 +134,9 @@ class Generator {
         decoder_(network_, plan) {
     network_.engine.allocate(device, disk_folder());
     start_network(network_, speaker.source, settings, false);
+    std::vector<RowImage> pictures(speaker.images.size());
+    for (size_t i = 0; i < pictures.size(); ++i) pictures[i] = &speaker.images[i];
+    if (!pictures.empty()) decoder_.look_at(pictures);
   }
 
   // An answer does not start with the space that follows a header such as "Assistant:".
@@ -159,10 +193,8 @@ void generate(const Settings& settings, Device& device, const Listener& listener
   if (!options.chat && (options.system || settings.model.chat_template))
     refuse("--{} is for a chat\n  Add --chat.", options.system ? "system" : "chat_template");
   Speaker speaker(settings, options.chat);
-  const std::string text = options.prompt.value_or("");
-  speaker.messages.push_back(make_message("user", text));
-  const std::vector<Token> prompt = speaker.prompt(text);
-  check_prompt(prompt, speaker.model);
+  const std::vector<Token> prompt = speaker.first_prompt(options.prompt.value_or(""));
+  check_prompt(prompt, speaker.model, std::ssize(speaker.images));
   const int64_t size = std::ssize(prompt);
   const int64_t most = new_tokens_allowed(options, size, speaker.model);
   Generator::start(settings, device, speaker, size, size + most - 1).run(prompt, most, listener);
@@ -170,6 +202,8 @@ void generate(const Settings& settings, Device& device, const Listener& listener
 
 void chat(const Settings& settings, Device& device, const std::function<std::optional<std::string>()>& ask,
           const Listener& listener) {
+  if (!settings.generation.images.empty())
+    refuse("--image needs a --prompt\n  A chat on standard input takes no images.");
   Speaker speaker(settings, true);
   const int64_t most = settings.generation.max_new_tokens.value_or(usual_answer);
   const int64_t longest = std::min(speaker.model.max_positions, chat_history + most);
@@ -182,7 +216,7 @@ void chat(const Settings& settings, Device& device, const std::function<std::opt
     speaker.messages.push_back(make_message("user", *message));
     const std::vector<Token> prompt = prompt_within(speaker, longest - std::min(most, longest / 4));
     const int64_t size = std::ssize(prompt);
-    check_prompt(prompt, speaker.model);
+    check_prompt(prompt, speaker.model, 0);
     if (size > longest) {
       refuse("the message has {}, but a chat has room for {}\n  Give it with --chat --prompt.",
              count_of(size, "token"), format_count(longest));

@@ -14,14 +14,30 @@
 namespace hone {
 namespace {
 
+// It fills the most tiles.
+Image noise_for(const Vision& vision) {
+  Image image{{vision.most_tiles * vision.tile_side, vision.tile_side}};
+  image.rgb.resize(int64_t{Vision::channels} * image.size.width * image.size.height);
+  for (size_t i = 0; i < image.rgb.size(); ++i) image.rgb[i] = static_cast<uint8_t>(random::draw_long(0, i));
+  return image;
+}
+
 class RandomRows {
  public:
-  RandomRows(const StepSettings& sizes, Ranks ranks, int64_t length, int64_t vocabulary)
-      : vocabulary_(vocabulary),
-        examples_(sizes.step_size(ranks), {std::vector<Token>(length), {{1, static_cast<int32_t>(length)}}}),
+  RandomRows(const StepSettings& sizes, Ranks ranks, const NetworkForm& form)
+      : vocabulary_(form.language().vocabulary),
+        image_token_(form.vision() != nullptr ? form.vision()->image_token : -1),
+        pictures_(std::min(form.most_pictures, form.longest - 1)),
+        examples_(
+            sizes.step_size(ranks),
+            {std::vector<Token>(form.longest),
+             {{static_cast<int32_t>(std::max<int64_t>(pictures_, 1)), static_cast<int32_t>(form.longest)}}}),
         batches_(sizes.gradient_accumulation_steps * ranks.count) {
-    for (int64_t i = 0; i < std::ssize(examples_); ++i)
-      batches_[i / sizes.per_device_train_batch_size].push_back(examples_[i].view(i));
+    if (pictures_ > 0) image_ = noise_for(*form.vision());
+    for (int64_t i = 0; i < std::ssize(examples_); ++i) {
+      ExampleView& row = batches_[i / sizes.per_device_train_batch_size].emplace_back(examples_[i].view(i));
+      row.pictures.assign(pictures_, &image_);
+    }
   }
 
   void renew(random::Key key) {
@@ -29,6 +45,8 @@ class RandomRows {
     for (Example& example : examples_) {
       for (Token& token : example.tokens)
         token = static_cast<Token>(random::draw_long(key, counter++) % vocabulary_);
+      std::ranges::replace(example.tokens, image_token_, 0);
+      std::fill_n(example.tokens.begin(), pictures_, image_token_);
     }
   }
 
@@ -36,6 +54,9 @@ class RandomRows {
 
  private:
   int64_t vocabulary_;
+  Token image_token_;
+  int64_t pictures_;  // that open each row
+  Image image_;
   std::vector<Example> examples_;
   std::vector<Batch> batches_;
 };
@@ -65,11 +86,13 @@ class LanguageTask final : public Task {
 
   [[nodiscard]] Json options(const NetworkForm& form) const override {
     const DataSettings& data = settings_.data;
-    return {{"max_seq_length", form.longest},
-            {"packing", data.packing},
-            {"shuffle", data.shuffle},
-            {"train_on", data.train_on_prompt ? "all" : "completion"},
-            {"append_eos", data.append_eos}};
+    Json all{{"max_seq_length", form.longest},
+             {"packing", data.packing},
+             {"shuffle", data.shuffle},
+             {"train_on", data.train_on_prompt ? "all" : "completion"},
+             {"append_eos", data.append_eos}};
+    if (form.vision() != nullptr) all["freeze_vision_tower"] = form.freezes_tower;
+    return all;
   }
 
   void add_to_manifest(Json& manifest) const override {
@@ -105,10 +128,7 @@ class LanguageTask final : public Task {
   }
 
   std::function<StepResult()> random_step(int64_t number, double learning_rate) override {
-    const NetworkForm& form = network_->form;
-    if (!random_rows_)
-      random_rows_ =
-          std::make_unique<RandomRows>(settings_.steps, ranks(), form.longest, form.language().vocabulary);
+    if (!random_rows_) random_rows_ = std::make_unique<RandomRows>(settings_.steps, ranks(), network_->form);
     random_rows_->renew(random::draw_long(seed_key(settings_, "tokens"), number));
     return [=, this] { return learner_->step(number, random_rows_->batches(), learning_rate); };
   }

@@ -11,7 +11,7 @@ std::vector<ListedModel> list_models() {
     const Network network({.model = model, .longest = 1});
     models.push_back({.entry = &entry,
                       .parameters = network.parameters.count(),
-                      .layers = network.parameters.declared().layers,
+                      .layers = layers_of(network.form),
                       .width = model.width,
                       .vocabulary = model.vocabulary,
                       .max_positions = model.max_positions});

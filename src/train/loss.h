@@ -15,6 +15,7 @@ struct Loss {
   int64_t targets = 0;
   int64_t tokens = 0;                   // or pictures: what speeds count
   std::optional<ExpertReport> experts;  // in training; its balance loss is in the sum
+  int64_t pictures = 0;                 // in rows of tokens
 
   [[nodiscard]] double mean() const { return sum / static_cast<double>(targets); }
 };

@@ -88,7 +88,8 @@ constexpr std::string_view head_weight = "lm_head.weight";
 std::vector<std::string> spellings_in(const LanguageModel& model, const std::string& name) {
   const std::string embedding = model.embedding + ".weight";
   if (model.tied && name == head_weight) return spellings_in(model, embedding);
-  std::vector<std::string> names{name};
+  std::vector<std::string> names{model.name_in_files(name)};
+  if (names.front() != name) names.push_back(name);
   if (!model.prefix_in_files.empty()) names.push_back(model.prefix_in_files + name);
   if (name != head_weight) names.push_back(name.substr(name.find('.') + 1));
   if (model.tied && name == embedding) names.emplace_back(head_weight);
@@ -148,7 +149,8 @@ std::vector<float> transposed(std::span<const float> matrices, int64_t rows, int
 
 const StoredTensor* find_table(const LanguageModel& model, const TensorFiles& files,
                                const std::string& module) {
-  const Found found = find_parameter(files, {module + ".weight", {model.vocabulary, model.width}},
+  const int64_t rows = model.vocabulary + (module == model.embedding ? model.extra_embeddings : 0);
+  const Found found = find_parameter(files, {module + ".weight", {rows, model.width}},
                                      std::bind_front(spellings_in, std::cref(model)), "config.json");
   return found.four_bit ? nullptr : found.stored;
 }

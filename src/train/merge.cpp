@@ -166,8 +166,8 @@ MergedModel merge(Source& source, const NetworkForm& form, std::optional<DType> 
       std::swap(shape.end()[-2], shape.back());
     const DType own_type =
         (base.found.packing() != Packing::none ? embedding : base).found.stored->dtype.value_or(DType::f32);
-    tensors.push_back(
-        {name, shape, type.value_or(own_type), [merger, name, &base] { return merger->values(name, base); }});
+    tensors.push_back({form.language().name_in_files(name), shape, type.value_or(own_type),
+                       [merger, name, &base] { return merger->values(name, base); }});
   };
   for (const Match& match : merger->base()) add_tensor(match.parameter->name, match);
 

@@ -17,6 +17,10 @@ constexpr const char* slots_state = "cache slots";
 
 }  // namespace
 
+const Vision* NetworkForm::vision() const {
+  return part() == nullptr && language().vision ? &*language().vision : nullptr;
+}
+
 Context NetworkForm::context_in(Graph& graph) const {
   return {.graph = graph,
           .dtype = storage.working,
@@ -25,10 +29,13 @@ Context NetworkForm::context_in(Graph& graph) const {
           .in_fp8 = in_fp8,
           .trains_base = storage.trained == Storage::Trained::everything,
           .most_layers = most_layers,
-          .longest = longest};
+          .longest = longest,
+          .most_pictures = most_pictures};
 }
 
-Trunk::Trunk(const NetworkForm& form, int64_t tokens, Purpose purpose) : context(form.context_in(graph)) {
+Trunk::Trunk(const NetworkForm& form, int64_t tokens, Purpose purpose, int64_t pictures)
+    : context(form.context_in(graph)) {
+  context.pictures = pictures;
   context.places = graph.state(places_state, DType::i32, tokens, place_width);
   Tensor taught;
   if (purpose == Purpose::training) {
@@ -51,19 +58,25 @@ Declarations declarations_of(const NetworkForm& form) {
     context.declared.layers = graph.blocks;
     return context.declared;
   }
-  Trunk trunk(form, 1, Trunk::Purpose::evaluation);
+  Trunk trunk(form, 1, Trunk::Purpose::evaluation, form.vision() != nullptr ? 1 : 0);
   const Head head = form.language().head(trunk.root(), trunk.hidden);
   head.project(trunk.graph.temporary(DType::f32, 1, head.padded_entries()),
                trunk.graph.temporary(DType::i32, 1, 1));
   trunk.context.declared.layers = trunk.graph.blocks;
   trunk.context.declared.token_tables = {form.language().embedding, head_module};
+  for (Weight& weight : trunk.context.declared.weights)
+    weight.is_held_still = form.freezes_tower && !form.lora && form.vision()->is_in_tower(weight.name());
   return trunk.context.declared;
+}
+
+int layers_of(const NetworkForm& form) {
+  return declarations_of(form).layers - (form.vision() != nullptr ? form.vision()->tower_layers : 0);
 }
 
 std::optional<Shortening> shortening_of(NetworkForm form) {
   const int64_t layers = std::exchange(form.most_layers, INT64_MAX);
   if (layers == INT64_MAX) return std::nullopt;
-  const int64_t all = declarations_of(form).layers;
+  const int64_t all = layers_of(form);
   return layers < all ? std::optional(Shortening{layers, all}) : std::nullopt;
 }
 

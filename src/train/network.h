@@ -10,6 +10,7 @@
 #include "models/part.h"
 #include "text/tokenizer.h"
 #include "train/parameters.h"
+#include "train/processor.h"
 
 namespace hone {
 
@@ -21,13 +22,16 @@ struct NetworkForm {
   bool in_fp8 = false;  // the products of linear layers
   int64_t longest = 0;  // tokens in a row
   int64_t most_layers = INT64_MAX;
+  int64_t most_pictures = 0;  // in a row
+  bool freezes_tower = false;
 
   [[nodiscard]] const LanguageModel& language() const { return std::get<LanguageModel>(model); }
   [[nodiscard]] const Part* part() const { return std::get_if<Part>(&model); }  // null for a language model
+  [[nodiscard]] const Vision* vision() const;  // null unless it is one that sees
 
   // Whether it is one chain of like layers on one run of tokens. Then two layers can stand for all in an
   // estimate, and the tokens can be sliced.
-  [[nodiscard]] bool is_uniform() const { return part() == nullptr; }
+  [[nodiscard]] bool is_uniform() const { return part() == nullptr && vision() == nullptr; }
 
   [[nodiscard]] Context context_in(Graph& graph) const;
   [[nodiscard]] bool trains() const { return storage.trained != Storage::Trained::nothing; }
@@ -38,7 +42,7 @@ struct NetworkForm {
 struct Trunk {
   enum class Purpose : uint8_t { training, evaluation, decoding };
 
-  Trunk(const NetworkForm& form, int64_t tokens, Purpose purpose);
+  Trunk(const NetworkForm& form, int64_t tokens, Purpose purpose, int64_t pictures = 0);
 
   [[nodiscard]] Scope root() { return Scope(context); }
 
@@ -50,6 +54,9 @@ struct Trunk {
 
 // What the model would declare: its weights, and the layers that LoRA could adapt.
 Declarations declarations_of(const NetworkForm& form);
+
+// Those that --layers counts, which a vision tower's are not.
+int layers_of(const NetworkForm& form);
 
 struct Shortening {
   int64_t layers;
@@ -71,6 +78,7 @@ class Network {
   const NetworkForm form;
   Engine engine;
   Parameters parameters;
+  Processor processor;  // if it sees
 };
 
 }  // namespace hone

@@ -9,6 +9,7 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "plan/differentiate.h"
+#include "train/sight.h"
 
 namespace hone {
 namespace {
@@ -32,6 +33,15 @@ std::vector<int32_t> chunk_at(const std::vector<int32_t>& values, int64_t first,
   std::vector<int32_t> chunk(size, -1);
   std::copy_n(values.begin() + first, std::min(size, std::ssize(values) - first), chunk.begin());
   return chunk;
+}
+
+void show_pictures(Network& network, std::span<const ExampleView> rows, int64_t tokens, int64_t pictures) {
+  const Sight sight(network, rows, pictures);
+  std::vector<Glance> glances;
+  for (size_t row = 0; row < rows.size(); ++row)
+    std::ranges::copy(sight.glances_of(row, rows[row].tokens), std::back_inserter(glances));
+  glances.resize(tokens);
+  sight.write(glances);
 }
 
 }  // namespace
@@ -72,6 +82,7 @@ NextToken::Form NextToken::form_of(const Plan& plan, const Settings& settings, b
   const int64_t most_tokens = round_up(plan.tokens, token_step);
   Form form{most_tokens, even_chunk(most_tokens, plan.chunk), trains,
             trains ? plan.pieces * settings.steps.accumulation(plan.sharding.ranks) : 1};
+  form.rows = plan.rows;
   if (trains) form.savings = plan.lighter;
   form.savings.push_back(plan.savings);
   return form;
@@ -102,10 +113,12 @@ void NextToken::add_loss_sum(Graph& graph) const {
 // The head sees only the tokens that have a target, a chunk at a time, so the logits of a whole batch never
 // exist.
 std::unique_ptr<Trunk> NextToken::build(Network& network, const Form& form, int64_t tokens,
-                                        const Savings& savings, bool sums_gradients) {
+                                        const Savings& savings, bool sums_gradients,
+                                        std::optional<int64_t> pictures) {
   const LanguageModel& model = network.form.language();
   auto trunk = std::make_unique<Trunk>(network.form, tokens,
-                                       form.trains ? Trunk::Purpose::training : Trunk::Purpose::evaluation);
+                                       form.trains ? Trunk::Purpose::training : Trunk::Purpose::evaluation,
+                                       pictures.value_or(form.rows * network.form.most_pictures));
   Graph& graph = trunk->graph;
   const Tensor total = graph.state(loss_state, DType::f32, 1, 1);
   const Head head = model.head(trunk->root(), trunk->hidden);
@@ -132,22 +145,25 @@ std::unique_ptr<Trunk> NextToken::build(Network& network, const Form& form, int6
 
 // Packing is not monotonic, so a smaller program could need more scratch than the largest. The next one then
 // serves.
-const NextToken::Bucket& NextToken::bucket_for(int64_t tokens, bool sums_gradients) {
-  expect(tokens <= form_.most_tokens, "a batch no larger than was reserved for");
+const NextToken::Bucket& NextToken::bucket_for(int64_t tokens, int64_t pictures, bool sums_gradients) {
+  expect(tokens <= form_.most_tokens && pictures <= most_pictures(),
+         "a batch no larger than was reserved for");
   const int64_t size = std::min(bucket_of(tokens), form_.most_tokens);
-  const Key key{size, sums_gradients};
+  const Key key{size, pictures, sums_gradients};
   if (const auto found = buckets_.find(key); found != buckets_.end()) return found->second;
-  if (too_large_.contains(key)) return bucket_for(size + 1, sums_gradients);
-  for (const Savings& savings :
-       std::span(form_.savings).last(size == form_.most_tokens ? 1 : form_.savings.size())) {
-    if (std::optional<Runnable> program =
-            network_.engine.try_load(build(network_, form_, size, savings, sums_gradients)->graph)) {
-      return buckets_.emplace(key, Bucket{size, even_chunk(size, form_.longest_chunk), *std::move(program)})
+  const bool is_largest = size == form_.most_tokens && pictures == most_pictures();
+  for (const Savings& savings : std::span(form_.savings).last(is_largest ? 1 : form_.savings.size())) {
+    if (too_large_.contains(key)) break;
+    if (std::optional<Runnable> program = network_.engine.try_load(
+            build(network_, form_, size, savings, sums_gradients, pictures)->graph)) {
+      return buckets_
+          .emplace(key, Bucket{size, pictures, even_chunk(size, form_.longest_chunk), *std::move(program)})
           .first->second;
     }
   }
   too_large_.insert(key);
-  return bucket_for(size + 1, sums_gradients);
+  return size < form_.most_tokens ? bucket_for(size + 1, pictures, sums_gradients)
+                                  : bucket_for(size, pictures + 1, sums_gradients);
 }
 
 // The order of a program's collectives depends on its size. So where there are any, all ranks take one size,
@@ -155,9 +171,14 @@ const NextToken::Bucket& NextToken::bucket_for(int64_t tokens, bool sums_gradien
 void NextToken::run_turn(const Turn& turn, bool is_last, const Step& step) {
   const bool sums_gradients =
       form_.trains && sharding_.ranks.are_many() && (is_last || sharding_.divides_optimizer());
-  const int64_t tokens = sums_gradients || sharding_.divides_weights() ? turn.most_tokens : turn.tokens;
+  const bool is_shared = sums_gradients || sharding_.divides_weights();
+  const int64_t tokens = is_shared ? turn.most_tokens : turn.tokens;
   if (tokens == 0) return;
-  const Bucket& bucket = bucket_for(tokens, sums_gradients);
+  int64_t pictures = is_shared ? turn.most_pictures : turn.pictures;
+  // A program sums only the gradients that it adds to, and earlier turns may have left some in the tower.
+  if (sums_gradients && !sharding_.divides_optimizer() && step.has_pictures)
+    pictures = std::max<int64_t>(pictures, 1);
+  const Bucket& bucket = bucket_for(tokens, pictures, sums_gradients);
   Inputs batch;
   for (const ExampleView& example : turn.examples) batch.add(example);
   batch.fill_to(bucket.tokens, step.filler);
@@ -166,6 +187,7 @@ void NextToken::run_turn(const Turn& turn, bool is_last, const Step& step) {
   if (form_.turns > 1)
     engine.write(rounding_state, std::array{random::draw_long(random::draw(step.key, 1), turn.number)});
   network_.write_tokens(batch.tokens, batch.places);
+  if (bucket.pictures > 0) show_pictures(network_, turn.examples, bucket.tokens, bucket.pictures);
   if (form_.trains) {
     network_.write_training_inputs(batch.tokens, random::draw(step.key, 0));
     engine.write(weights_state, std::vector<float>(bucket.chunk, step.target_weight));
@@ -192,12 +214,13 @@ Loss NextToken::start(std::span<const Batch> batches, random::Key key) {
     for (const ExampleView& example : batch) {
       loss.targets += example.targets();
       loss.tokens += example.size();
+      loss.pictures += std::ssize(example.pictures);
       filler = example.tokens.front();
     }
   }
   // Every target of the step weighs the same, whichever rank and micro-batch it falls to.
-  const Step step{1 / static_cast<float>(std::max<int64_t>(loss.targets, 1)), key, filler};
-  const std::vector<Turn> turns = deal(batches, form_.most_tokens, sharding_.ranks);
+  const Step step{1 / static_cast<float>(std::max<int64_t>(loss.targets, 1)), key, filler, loss.pictures > 0};
+  const std::vector<Turn> turns = deal(batches, form_.most_tokens, sharding_.ranks, most_pictures());
   for (const Turn& turn : turns) run_turn(turn, &turn == &turns.back(), step);
   if (!sharding_.ranks.are_many()) return loss;
   if (!loss_sum_) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <tuple>
 
 #include "train/dealing.h"
 #include "train/expert_use.h"
@@ -27,11 +28,13 @@ class NextToken {
     bool trains = false;
     int64_t turns = 1;             // the most micro-batches that a rank has in a training step
     std::vector<Savings> savings;  // each size of batch takes the first that fits; the largest takes the last
+    int64_t rows = 1;              // a micro-batch has room for the pictures of so many
   };
   static Form form_of(const Plan& plan, const Settings& settings, bool trains);
 
   static std::unique_ptr<Trunk> build(Network& network, const Form& form, int64_t tokens,
-                                      const Savings& savings, bool sums_gradients = true);
+                                      const Savings& savings, bool sums_gradients = true,
+                                      std::optional<int64_t> pictures = {});
 
   // Reserves its memory.
   NextToken(Network& network, Form form);
@@ -53,16 +56,20 @@ class NextToken {
     float target_weight;
     random::Key key;
     Token filler;
+    bool has_pictures;
   };
   struct Bucket {
     int64_t tokens;
+    int64_t pictures;
     int64_t chunk;  // rows of the head
     Runnable program;
   };
 
-  using Key = std::pair<int64_t, bool>;  // the tokens, and whether it sums gradients over the ranks
+  using Key = std::tuple<int64_t, int64_t,
+                         bool>;  // the tokens, the pictures, and whether it sums gradients over the ranks
 
-  const Bucket& bucket_for(int64_t tokens, bool sums_gradients);
+  [[nodiscard]] int64_t most_pictures() const { return form_.rows * network_.form.most_pictures; }
+  const Bucket& bucket_for(int64_t tokens, int64_t pictures, bool sums_gradients);
   void add_loss_sum(Graph& graph) const;
   void run_turn(const Turn& turn, bool is_last, const Step& step);
 

@@ -37,7 +37,7 @@ Parameters::Parameters(Engine& engine, Declarations declared, Storage storage, c
 }
 
 bool Parameters::is_trained(const Weight& weight) const {
-  return storage_.trained == Storage::Trained::everything ||
+  return (storage_.trained == Storage::Trained::everything && !weight.is_held_still) ||
          (storage_.trained == Storage::Trained::adapters && weight.is_adapter);
 }
 
@@ -156,7 +156,9 @@ void Parameters::set(const Weight& weight, const Parameter& parameter, std::span
 }
 
 void Parameters::finish() {
-  for (const Constant& constant : declared_.constants) engine_.write(constant.name, constant.compute());
+  for (const Constant& constant : declared_.constants) {
+    if (engine_.layout().find(constant.name) != nullptr) engine_.write(constant.name, constant.compute());
+  }
   if (!has_working_copy()) return;
   Graph graph;
   for (const OptimizerStep& bank : banks_in(graph)) {

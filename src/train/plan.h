@@ -15,6 +15,7 @@ struct Plan {
   int64_t tokens = 0;  // the most in a micro-batch; a larger batch is split between its rows
   int64_t chunk = 0;   // the most targets whose logits exist at once
   int64_t pieces = 1;  // the most that a batch is then split into
+  int64_t rows = 1;    // of the longest, in a micro-batch
   Sharding sharding;
   Savings savings;
   std::vector<Savings> lighter;  // what smaller batches try first

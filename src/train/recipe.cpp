@@ -53,9 +53,14 @@ Json mark_of(const Dataset& dataset) {
   uint32_t sum = 0;
   for (int64_t window = 0; window < dataset.windows(); window += stride) {
     const std::vector<Batch> batches = dataset.batches({&window, 1}, 1);
-    for (const ExampleView& example : batches.front())
+    for (const ExampleView& example : batches.front()) {
       sum = sum_of(example.runs,
                    sum_of(example.tokens, sum_of(std::array{example.number, example.size()}, sum)));
+      for (const RowImage& picture : example.pictures) {
+        const std::string_view file = std::get<std::string_view>(picture);
+        sum = sum_of(file.substr(file.size() / 2, 4096), sum_of(std::array{file.size()}, sum));
+      }
+    }
   }
   return {{"windows", dataset.windows()}, {"tokens", tokens}, {"crc32", sum}};
 }

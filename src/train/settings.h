@@ -31,6 +31,7 @@ struct ModelSettings {
   std::optional<bool> load_in_4bit;
   std::optional<int64_t> layers;  // the first so many, for a benchmark
   std::optional<int64_t> date;    // for a chat template that prints one: that of the run which is resumed
+  bool freeze_vision_tower = false;
 };
 
 struct DeviceSettings {
@@ -59,6 +60,7 @@ struct DataSettings {
   double eval_split = 0;                       // a share of the rows if below 1, and else their number
   std::map<std::string, std::string> columns;  // from their usual names
   std::optional<int64_t> max_seq_length;
+  std::optional<int64_t> max_images;  // in a row
   std::optional<bool> split_long_rows;
   bool packing = false;
   bool skip_bad_rows = false;
@@ -138,6 +140,7 @@ struct GenerationSettings {
   std::optional<int64_t> max_new_tokens;
   double temperature = 0;
   double top_p = 1;
+  std::vector<std::string> images;
 };
 
 struct Settings {

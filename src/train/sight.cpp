@@ -72,7 +72,7 @@ void write_patches(Network& network, const Image& image, const Tiles& tiles, int
 
 Sight::Sight(Network& network, std::span<const ExampleView> rows, int64_t slots)
     : network_(network), vision_(*network.form.vision()), slots_(slots), starts_{0} {
-  std::vector<Picture> pictures;
+  std::vector<RowImage> pictures;
   for (const ExampleView& row : rows) {
     for (size_t i = 0; i < row.pictures.size(); ++i) {
       slots_.at(pictures.size()).example = static_cast<int>(random::draw_long(i, row.number) >> 1U);

@@ -157,6 +157,11 @@ TensorFiles Source::weights() {
   return TensorFiles::open_model(fetch({.weights = true}));
 }
 
+std::optional<Path> Source::processor_folder() {
+  if (listed_ != nullptr) return std::nullopt;
+  return is_config_file() ? folder() : fetch({.processor = true});
+}
+
 std::optional<Token> Source::end_token(const Tokenizer& tokenizer) {
   if (tokenizer.eos() || !has_config()) return tokenizer.eos();
   const std::vector<Token> tokens = end_tokens_in(config());

@@ -57,6 +57,9 @@ class Source {
 
   TensorFiles weights();
 
+  // Where its image processor's files would be. A model of the catalogue has none.
+  std::optional<Path> processor_folder();
+
   // The token that ends a row: the tokenizer's, or else the config's.
   std::optional<Token> end_token(const Tokenizer& tokenizer);
 

@@ -37,6 +37,16 @@ std::vector<StatePart> Parameters::state() const {
       add("moment scales", rows[i].scales, weight->name(), {blocks, 2}, first / moment_code::block * 2);
     }
   }
+  // A whole model is saved with these. Ranks share the writing even of one that each holds whole.
+  for (const Weight& weight : weights()) {
+    if (!weight.is_held_still) continue;
+    const StateLayout::Slot& slot = engine_.layout().at(weight.name());
+    const int64_t bytes = round_up(slot.bytes, size_of(storage_.working) * sharding().ranks.count);
+    for (const Parameter& parameter : weight.parameters) {
+      parts.push_back({"weights", parameter.name, storage_.working, parameter.shape, weight.name(),
+                       parameter.offset * size_of(storage_.working), bytes});
+    }
+  }
   return parts;
 }
 

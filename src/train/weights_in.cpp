@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "formats/nf4.h"
+#include "train/datasets.h"
 #include "train/learner.h"
 
 namespace hone {
@@ -89,6 +90,37 @@ Storage storage_for(const Settings& settings, bool is_gpu, bool trains) {
   return storage;
 }
 
+// A target such as q_proj would name the tower's too, here and in PEFT, so the others are named in full.
+std::optional<Lora> lora_beside_tower(Source& source, const Settings& settings, const NetworkForm& form) {
+  Declarations declared = declarations_of(form);
+  const auto is_in_tower = [&](const std::string& name) { return form.vision()->is_in_tower(name); };
+  std::erase_if(declared.linear_modules, is_in_tower);
+  std::erase_if(declared.norms, is_in_tower);
+  std::optional<Lora> lora = source.lora(settings, declared, true);
+  if (!lora) return lora;
+  if (const auto& adapter = source.adapter()) {
+    for (const StoredTensor& tensor : adapter->tensors.tensors()) {
+      if (tensor.name.find(form.vision()->tower) != std::string::npos)
+        refuse("--freeze_vision_tower is given, but the adapter in {} changes the tower",
+               adapter->folder.string());
+    }
+  }
+  std::vector<std::string> targets, saved;
+  for (const std::string& module : declared.linear_modules) {
+    if (lora->adapts(module)) targets.push_back(module);
+  }
+  for (const std::string& module : declared.token_tables) {
+    if (lora->adapts_table(module)) targets.push_back(module);
+    if (lora->saves(module)) saved.push_back(module);
+  }
+  for (const std::string& module : declared.norms) {
+    if (lora->saves(module)) saved.push_back(module);
+  }
+  lora->targets = std::move(targets);
+  lora->saved = std::move(saved);
+  return lora;
+}
+
 }  // namespace
 
 FileTypes load_model(Network& network, const TensorFiles& files) {
@@ -108,11 +140,18 @@ NetworkForm model_form(Source& source, const Settings& settings, int64_t longest
   NetworkForm form{.model = read_model(source.config()), .longest = longest};
   if (const auto layers = settings.model.layers) {
     if (source.adapter()) refuse("--layers shortens the model, so --adapter would not fit it");
-    if (const int all = declarations_of(form).layers; *layers > all)
+    if (const int all = layers_of(form); *layers > all)
       refuse("--layers is {}, but the model has only {}", *layers, all);
+    if (form.vision() != nullptr && *layers <= form.vision()->first_layer)
+      refuse("--layers is {}, but it takes {} to reach one that sees", *layers,
+             form.vision()->first_layer + 1);
     form.most_layers = *layers;
   }
-  form.lora = source.lora(settings, declarations_of(form), trains);
+  form.freezes_tower = trains && settings.model.freeze_vision_tower;
+  if (form.freezes_tower && form.vision() == nullptr)
+    refuse("--freeze_vision_tower is given, but {} has no tower that hone reads", source.name());
+  form.lora = form.freezes_tower ? lora_beside_tower(source, settings, form)
+                                 : source.lora(settings, declarations_of(form), trains);
   form.quantization = source.quantization(settings, form.language(), trains);
   return form;
 }
@@ -122,12 +161,14 @@ NetworkForm network_form(Source& source, const Settings& settings, const Limits&
   NetworkForm form = model_form(source, settings, longest, trains);
   form.storage = storage_for(settings, limits.hardware.is_gpu, trains);
   form.storage.sharding.ranks = limits.ranks;
+  form.most_pictures = max_images_for(settings.data, form.language());
   form.in_fp8 = settings.device.precision == DType::e4m3;
   return form;
 }
 
 FileTypes start_network(Network& network, Source& source, const Settings& settings, bool fresh) {
   const random::Key key = seed_key(settings, "weights");
+  if (network.form.most_pictures > 0) network.processor = Processor::read(source, *network.form.vision());
   FileTypes types;
   if (fresh) {
     network.parameters.initialise(false, key);
