@@ -14,6 +14,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
+from peer_vision import image_inputs, make_seeing_model, sees
 from peft import LoraConfig, inject_adapter_in_model
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -30,8 +31,13 @@ CUDNN_FIRST = [
 
 
 def make_model(workload: Workload, device: torch.device, dtype: torch.dtype) -> Any:
+    config = AutoConfig.for_model(**workload.config)
     with device:
-        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**workload.config), dtype=dtype)
+        model = (
+            make_seeing_model(config, dtype)
+            if sees(config)
+            else AutoModelForCausalLM.from_config(config, dtype=dtype)
+        )
     model.config.use_cache = False
     options = workload.options
     if "memory" in options:  # it has no other way to meet a limit
@@ -65,17 +71,21 @@ class Training:
         logits = self.model.get_output_embeddings()(hidden.flatten(end_dim=1))
         return torch.nn.functional.cross_entropy(logits.float(), targets.flatten())
 
-    def loss(self, tokens: torch.Tensor) -> Any:
+    def loss(self, tokens: torch.Tensor, images: dict[str, torch.Tensor]) -> Any:
         if not self.compiled:
-            return self.model(input_ids=tokens, labels=tokens).loss
-        hidden = self.model.base_model(input_ids=tokens).last_hidden_state
+            return self.model(input_ids=tokens, labels=tokens, **images).loss
+        hidden = self.model.base_model(input_ids=tokens, **images).last_hidden_state
+        if images:  # the head has no row for an image's token
+            return self.compiled_head(hidden[:, :-1], tokens[:, 1:])
         return self.compiled_head(hidden, tokens.roll(-1, dims=1))
 
     def timed_step(self) -> float:
-        tokens = torch.randint(self.model.config.vocab_size, self.shape, device=self.model.device)
+        config = self.model.config
+        tokens = torch.randint(config.get_text_config().vocab_size, self.shape, device=self.model.device)
+        images = image_inputs(self.model, tokens) if sees(config) else {}
         began = time.perf_counter()
         with sdpa_kernel(CUDNN_FIRST, set_priority=True) if self.compiled else nullcontext():
-            loss = self.loss(tokens)
+            loss = self.loss(tokens, images)
             loss.backward()
         torch.nn.utils.clip_grad_norm_(self.parameters, max_norm=1.0)
         self.optimizer.step()

@@ -78,6 +78,8 @@ TEST_F(Catalogue, ItCountsTheParametersThatTheModelsDeclare) {
               testing::IsSupersetOf(std::map<std::string, int64_t>{{"Llama-3.1-8B", 8'030'261'248},
                                                                    {"DeepSeek-V2-236B", 235'741'434'880},
                                                                    {"Qwen3-30B-A3B", 30'532'122'624},
+                                                                   {"Llama-3.2-Vision-11B", 10'670'220'835},
+                                                                   {"Llama-3.2-Vision-90B", 88'593'355'323},
                                                                    {"MPT-7B", 6'649'286'656}}));
   EXPECT_THAT(hone({"models"}).out,
               testing::HasSubstr("Qwen3-8B: qwen3, 8,190,735,360 parameters, 36 layers of width 4,096\n"

@@ -51,7 +51,11 @@ std::vector<Example> random_examples(const std::vector<int>& lengths, random::Ke
 Rig::Rig(Device& device, const Settings& settings, const Savings& savings, const Placement& placement,
          const Sharding& sharding, int64_t bank_elements)
     : batch_size_(settings.steps.per_device_train_batch_size),
-      plan_{.tokens = longest * batch_size_, .chunk = 256, .sharding = sharding, .savings = savings},
+      plan_{.tokens = longest * batch_size_,
+            .chunk = 256,
+            .rows = batch_size_,
+            .sharding = sharding,
+            .savings = savings},
       source_(settings.model),
       network_(in_banks_of(bank_elements,
                            plan_.sharded(network_form(source_, settings, Limits(settings.device, &device),
