@@ -82,4 +82,28 @@ void show(const Inspection& inspection, const Request& request,
   put(fmt::format("\n{}\n\n{}", summary, dataset.census().histogram()));
 }
 
+void show(const std::vector<PictureFacts>& pictures, const Request& request,
+          const std::function<void(std::string_view)>& put) {
+  const int64_t most =
+      std::min(request.rows.value_or(request.json ? INT64_MAX : usual_rows), std::ssize(pictures));
+  const auto pair = [](ImageSize size) { return Json::array({size.width, size.height}); };
+  for (const auto& [name, caption, original, scaled, bucket, is_cut] : std::span(pictures).first(most)) {
+    if (request.json) {
+      put(json_line({{"place", name},
+                     {"caption", caption},
+                     {"cut", is_cut},
+                     {"size", pair(original)},
+                     {"scaled", pair(scaled)},
+                     {"bucket", pair(bucket)}}) +
+          '\n');
+    } else {
+      put(fmt::format("{}: {} by {}, scaled to {} by {}, cropped to {} by {}\n  caption{}: {}\n", name,
+                      original.width, original.height, scaled.width, scaled.height, bucket.width,
+                      bucket.height, is_cut ? ", which is cut" : "", json_line(caption)));
+    }
+  }
+  if (!request.json && most < std::ssize(pictures))
+    put(fmt::format("and {} more; --rows N shows the first N\n", format_count(std::ssize(pictures) - most)));
+}
+
 }  // namespace hone::cli

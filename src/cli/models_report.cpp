@@ -15,7 +15,7 @@ int run_models(const Request& request) {
   std::string text;
   for (const ListedModel& model : list_models()) {
     const CatalogueEntry& entry = *model.entry;
-    const std::string type = entry.config.text("model_type");
+    const std::string& type = model.type;
     std::vector<std::string> tags;
     for (const MadName& mad : entry.mad_names) tags.push_back(mad.tag);
     json.push_back({{"name", entry.name},

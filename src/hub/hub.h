@@ -15,15 +15,19 @@ struct ModelParts {
   bool weights = false;    // the first of `weight_sources` that it has, and an index's shards
   bool adapter = false;    // adapter_config.json, and the first of `adapter_sources`
   bool processor = false;  // (preprocessor_config.json, processor_config.json, chat_template.json)
+
+  // The first three are then of this part of a diffusers pipeline. Without it, a pipeline's config is its
+  // index.
+  std::string folder;
 };
 
 // Returns a local folder as it is. Any other name is a Hub id: the parts are fetched into the Hugging Face
 // cache, all from one commit, and the result is the snapshot's folder, whose name is that commit.
 // Throws InputError if the name, the model or the rights to it are wrong, and RunError if the network fails.
-Path locate_model(const std::string& name, ModelParts parts, const std::string& revision = "main");
+Path locate_model(const std::string& name, const ModelParts& parts, const std::string& revision = "main");
 
 // The same, with settings that do not come from the environment.
-Path locate_model(const std::string& name, ModelParts parts, const std::string& revision,
+Path locate_model(const std::string& name, const ModelParts& parts, const std::string& revision,
                   const hub::Settings& settings);
 
 }  // namespace hone

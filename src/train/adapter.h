@@ -23,10 +23,14 @@ struct Adapter {
   // Throws InputError, naming it, for any setting that changes the arithmetic and is not implemented.
   static Adapter open(const Path& folder);
 
+  // From the one file that diffusers saves. Its header may hold the config; otherwise alpha is the rank.
+  static Adapter open_for_pipeline(const Path& file);
+
   Path folder;
   Fields config;
   TensorFiles tensors;
   Lora lora;  // without its patterns, which need the model's names
+  std::string key_prefix{adapter_key_prefix};
 };
 
 // The LoRA that the options ask for. Going on from an adapter, only its dropout may change.
@@ -41,5 +45,10 @@ struct AdapterOrigin {
 };
 
 std::string adapter_config_text(const Lora& lora, const AdapterOrigin& origin);
+
+// The entry of a diffusers adapter's header that holds its config, and the text for it.
+constexpr const char* pipeline_config_key = "lora_adapter_metadata";
+std::string pipeline_adapter_config(const Lora& lora, const AdapterOrigin& origin,
+                                    const std::string& key_prefix);
 
 }  // namespace hone

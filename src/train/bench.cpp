@@ -53,7 +53,8 @@ BenchResult time_steps(const Settings& settings, Device& device, Team& team, dou
                      .host_bytes = plan.footprint.bytes(Home::host),
                      .length = job.form.longest,
                      .precision = job.form.precision(),
-                     .shortening = shortening_of(job.form)};
+                     .shortening = shortening_of(job.form),
+                     .counts_pictures = source.draws()};
   std::vector<double> seconds;
   StepResult last;
   for (double total = 0; for_any_rank(!is_enough(seconds, total, settings.steps.max_steps));) {

@@ -59,11 +59,17 @@ void warn_of_penalty(const Path& file) {
     console::warn(fmt::format("{}: its repetition_penalty is not applied", file.string()));
 }
 
+LanguageModel language_model_of(Source& source) {
+  if (source.draws())
+    refuse("{}: is a diffusion model\n  Give --prompt TEXT --output picture.png.", source.name());
+  return read_model(source.config());
+}
+
 // All that is known before the weights are loaded.
 struct Speaker {
   Speaker(const Settings& settings, bool chats)
       : source(settings.model),
-        model(read_model(source.config())),
+        model(language_model_of(source)),
         files(source.tokenizer()),
         stops(source.stop_tokens(files.tokenizer)) {
     warn_of_penalty(source.generation_file());

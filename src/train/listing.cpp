@@ -1,4 +1,5 @@
 // The `models` command.
+#include "models/diffusion/pipeline.h"
 #include "train/commands.h"
 #include "train/network.h"
 
@@ -7,9 +8,17 @@ namespace hone {
 std::vector<ListedModel> list_models() {
   std::vector<ListedModel> models;
   for (const CatalogueEntry& entry : catalogue()) {
+    if (is_pipeline(entry.config)) {
+      const DiffusionModel model = read_pipeline(entry.config);
+      const Network network({.model = model.denoiser.part});
+      models.push_back({&entry, model.type, network.parameters.count(), network.parameters.declared().layers,
+                        model.denoiser.width, model.text_encoders.back().vocabulary, model.text_length});
+      continue;
+    }
     const LanguageModel model = read_model(entry.config);
     const Network network({.model = model, .longest = 1});
     models.push_back({.entry = &entry,
+                      .type = entry.config.text("model_type"),
                       .parameters = network.parameters.count(),
                       .layers = layers_of(network.form),
                       .width = model.width,

@@ -47,16 +47,17 @@ Found find_parameter(const TensorFiles& files, const Parameter& parameter, const
 }
 
 // The plan goes by config.json, and so does transformers.
-void check_packing(const LanguageModel& model, const Parameter& parameter, const Found& found) {
+void check_packing(const Quantization& quantization, bool has_mxfp4, const Parameter& parameter,
+                   const Found& found) {
   const Packing in_file = found.packing();
-  const bool says_so = model.quantization || (model.has_mxfp4 && parameter.is_conv1d);
+  const bool says_so = quantization || (has_mxfp4 && parameter.is_conv1d);
   if (says_so ? parameter.packing == Packing::none || parameter.packing == in_file : in_file == Packing::none)
     return;
   constexpr std::array words{"not quantized", "in 4 bits without double quantization",
                              "in 4 bits with double quantization", "in MXFP4"};
   refuse("{}: {} is {}, but config.json has {}", found.stored->file.string(), found.stored->name,
          words.at(static_cast<size_t>(in_file)),
-         says_so || model.has_mxfp4 ? "a quantization_config that says otherwise" : "no quantization_config");
+         says_so || has_mxfp4 ? "a quantization_config that says otherwise" : "no quantization_config");
 }
 
 std::vector<const StoredTensor*> parts_of(const Found& found) {
@@ -80,6 +81,28 @@ void refuse_leftovers(const TensorFiles& files, const std::vector<Match>& matche
 bool is_buffer(std::string_view name) {
   return name.ends_with(".attn.bias") || name.ends_with(".attention.bias") ||
          name.ends_with(".masked_bias") || name.ends_with(".rotary_emb.inv_freq");
+}
+
+using Respellings = std::vector<std::pair<std::string, std::string>>;
+
+// Of the adapter's weights, or of the base model's.
+std::vector<Match> match_some(const std::vector<Weight>& weights, bool adapters, const TensorFiles& files,
+                              const std::string& prefix, const Respellings& others, std::string_view config) {
+  const Spellings spellings = [&](const std::string& name) {
+    std::vector names{prefix + name};
+    for (const auto& [usual, other] : others) {
+      if (const size_t at = name.find(usual); at != std::string::npos)
+        names.push_back(prefix + std::string(name).replace(at, usual.size(), other));
+    }
+    return names;
+  };
+  std::vector<Match> matches;
+  for (const Weight& weight : weights) {
+    if (weight.is_base == adapters) continue;
+    for (const Parameter& parameter : weight.parameters)
+      matches.push_back({&weight, &parameter, find_parameter(files, parameter, spellings, config)});
+  }
+  return matches;
 }
 
 constexpr std::string_view head_weight = "lm_head.weight";
@@ -147,6 +170,26 @@ std::vector<float> transposed(std::span<const float> matrices, int64_t rows, int
   return turned;
 }
 
+std::vector<Match> match_part(const Part& part, const std::vector<Weight>& weights,
+                              const TensorFiles& files) {
+  std::vector<Match> matches = match_some(weights, false, files, "", part.other_spellings, "config.json");
+  for (const Match& match : matches) check_packing(part.quantization, false, *match.parameter, match.found);
+  refuse_leftovers(files, matches, "config.json", [&](const StoredTensor& stored) {
+    return std::ranges::any_of(part.unused,
+                               [&](const std::string& start) { return stored.name.starts_with(start); });
+  });
+  return matches;
+}
+
+std::vector<Match> match_part_adapter(const Part& part, const std::vector<Weight>& weights,
+                                      const TensorFiles& files) {
+  const std::string config = "a LoRA on the linear layers of this " + part.folder;
+  std::vector<Match> matches = match_some(weights, true, files, part.folder + ".",
+                                          {{"lora_A.", "lora.down."}, {"lora_B.", "lora.up."}}, config);
+  refuse_leftovers(files, matches, config, [](const StoredTensor&) { return false; });
+  return matches;
+}
+
 const StoredTensor* find_table(const LanguageModel& model, const TensorFiles& files,
                                const std::string& module) {
   const int64_t rows = model.vocabulary + (module == model.embedding ? model.extra_embeddings : 0);
@@ -173,7 +216,7 @@ std::vector<Match> match_model(const LanguageModel& model, const std::vector<Wei
     if (!weight.is_base) continue;
     for (const Parameter& parameter : weight.parameters) {
       matches.push_back({&weight, &parameter, find_parameter(files, parameter, spellings, "config.json")});
-      check_packing(model, parameter, matches.back().found);
+      check_packing(model.quantization, model.has_mxfp4, parameter, matches.back().found);
     }
   }
   refuse_leftovers(files, matches, "config.json", is_spare);

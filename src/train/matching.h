@@ -9,6 +9,7 @@
 #include "formats/bitsandbytes.h"
 #include "formats/mxfp4.h"
 #include "models/model.h"
+#include "models/part.h"
 
 namespace hone {
 
@@ -42,6 +43,11 @@ std::vector<Match> match_model(const LanguageModel& model, const std::vector<Wei
 // matched too.
 std::vector<Match> match_adapter(const LanguageModel& model, const std::vector<Weight>& weights,
                                  const TensorFiles& files);
+
+// The same two, for a part of a pipeline.
+std::vector<Match> match_part(const Part& part, const std::vector<Weight>& weights, const TensorFiles& files);
+std::vector<Match> match_part_adapter(const Part& part, const std::vector<Weight>& weights,
+                                      const TensorFiles& files);
 
 // The weight of the embedding or the head, by its module's name. It is null if it is quantized.
 const StoredTensor* find_table(const LanguageModel& model, const TensorFiles& files,

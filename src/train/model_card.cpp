@@ -8,13 +8,17 @@
 namespace hone {
 
 std::string model_card(const Settings& settings, const std::string& model, const History& history,
-                       const std::string& command, Ranks ranks, bool chats, bool is_quantized) {
+                       const std::string& command, Ranks ranks, CardKind kind, bool is_quantized) {
   const bool is_adapter = trains_adapter(settings.mode);
+  const bool draws = kind == CardKind::pictures;
   const bool is_fresh = settings.mode == Mode::pretrain;
   const bool from_hub = !is_present(model);  // the Hub refuses a path as a base model
 
-  std::string card = fmt::format("---\nlibrary_name: {}\npipeline_tag: text-generation\n",
-                                 is_adapter ? "peft" : "transformers");
+  std::string card = fmt::format("---\nlibrary_name: {}\npipeline_tag: {}\n",
+                                 draws        ? "diffusers"
+                                 : is_adapter ? "peft"
+                                              : "transformers",
+                                 draws ? "text-to-image" : "text-generation");
   if (from_hub && !is_fresh) card += fmt::format("base_model: {}\n", model);
   card += fmt::format("tags:\n- hone\n{}---\n\n", is_adapter ? "- lora\n" : "");
   card += fmt::format("# {} {}\n\n",
@@ -30,15 +34,17 @@ std::string model_card(const Settings& settings, const std::string& model, const
     card +=
         ".\n\nThe base model was in 4 bits (QLoRA), and the adapter fits those weights best. hone quantizes "
         "it "
-        "again by itself. In transformers, unless the base is quantized already, load it with "
+        "again by itself. In Python, unless the base is quantized already, load it with "
         "`BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type=\"nf4\", "
         "bnb_4bit_use_double_quant=True)`";
   }
   card += fmt::format(".\n\nTo repeat the run{}:\n\n```sh\n{}\n```\n\n",
                       ranks.are_many() ? fmt::format(", on {} ranks", ranks.count) : "", command);
-  card +=
-      fmt::format("To try the result, in this folder:\n\n```sh\nhone generate {} . {}\n```\n",
-                  is_adapter ? "--adapter" : "--model", chats ? "--chat" : "--prompt \"Once upon a time\"");
+  card += fmt::format("To try the result, in this folder:\n\n```sh\nhone generate {} . {}\n```\n",
+                      is_adapter ? "--adapter" : "--model",
+                      draws                    ? "--prompt \"a lighthouse\" --output picture.png"
+                      : kind == CardKind::chat ? "--chat"
+                                               : "--prompt \"Once upon a time\"");
   return card;
 }
 

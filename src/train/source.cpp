@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <charconv>
+#include <nlohmann/json.hpp>
 
 #include "base/console.h"
 #include "base/error.h"
+#include "base/model_files.h"
 #include "base/system.h"
+#include "models/diffusion/pipeline.h"
 #include "train/expert_targets.h"
 
 namespace hone {
@@ -71,7 +74,12 @@ void mention_date(const ChatTemplate& chat) {
 }
 
 Source::Source(const ModelSettings& settings, Needs needs) : settings_(settings) {
-  if (settings.adapter) adapter_ = Adapter::open(locate_model(*settings.adapter, {.adapter = true}));
+  if (const auto& adapter = settings.adapter) {
+    adapter_ = is_file(*adapter) && !is_file(folder_of(*adapter) / adapter_config_file) &&
+                       adapter->ends_with(".safetensors")
+                   ? Adapter::open_for_pipeline(*adapter)
+                   : Adapter::open(locate_model(*adapter, {.adapter = true}));
+  }
   if (settings_.model.empty() && adapter_) {
     settings_.model = adapter_->config.text("base_model_name_or_path", "");
     if (!settings_.revision) settings_.revision = adapter_->config.text("revision", "main");
@@ -105,7 +113,9 @@ const Path& Source::folder() {
 }
 
 // A snapshot's folder is named for its commit, so all parts come from the config's, even if the branch moves.
-Path Source::fetch(ModelParts parts) { return locate_model(settings_.model, parts, folder().filename()); }
+Path Source::fetch(const ModelParts& parts) {
+  return locate_model(settings_.model, parts, folder().filename());
+}
 
 Path Source::config_file() { return is_config_file() ? Path(settings_.model) : folder() / "config.json"; }
 
@@ -115,6 +125,10 @@ Path Source::generation_file() { return listed_ != nullptr ? Path() : folder() /
 
 const Fields& Source::config() {
   if (config_) return *config_;
+  if (!is_file(config_file()) && is_file(folder() / pipeline_index_file))
+    return config_.emplace(read_pipeline_config());
+  if (!is_file(config_file()) && is_file(folder() / pipeline_adapter_file))
+    refuse("{0}: holds an adapter, and not a whole model\n  Give it as --adapter {0}.", folder().string());
   if (!is_file(config_file()) && is_file(folder() / adapter_config_file)) {
     refuse("{0}: holds an adapter, and not a whole model\n  Give it as --adapter {0}.", folder().string());
   }
@@ -122,6 +136,36 @@ const Fields& Source::config() {
     console::warn(fmt::format("{0}: the adapter beside the model is not used without --adapter {0}",
                               folder().string()));
   return config_.emplace(Fields::read(config_file()));
+}
+
+// Python writes the lowest lambda of some schedulers as -Infinity, which is not JSON.
+Fields Source::read_pipeline_config() {
+  const Fields index = Fields::read(folder() / pipeline_index_file);
+  Json all = index.json();
+  for (const std::string& name : parts_of_pipeline(index)) {
+    const Path file = part({.config = true, .folder = name}) / config_file_of_part(name);
+    std::string text = read_file(file);
+    if (const size_t at = text.find("-Infinity"); at != std::string::npos) text.replace(at, 9, "null");
+    all[name] = parse_json(text, file.string());
+  }
+  return {std::move(all), folder().string()};
+}
+
+bool Source::draws() {
+  if (!has_config() && (name().empty() || !is_file(folder() / pipeline_index_file))) return false;
+  return is_pipeline(config());
+}
+
+Path Source::part(const ModelParts& parts) {
+  if (listed_ != nullptr) return locate_model(listed_->hub_id, parts, revision()) / parts.folder;
+  if (is_config_file())
+    refuse("{}: is a config alone, and this needs the pipeline's {}\n  Give the pipeline's folder.", name(),
+           parts.folder);
+  return fetch(parts) / parts.folder;
+}
+
+TensorFiles Source::weights_of(const std::string& part_folder) {
+  return TensorFiles::open_model(part({.weights = true, .folder = part_folder}), part_weight_sources);
 }
 
 TokenizerFiles Source::tokenizer() {
@@ -149,6 +193,7 @@ ChatTemplate Source::chat_template(const TokenizerFiles& files) {
 }
 
 TensorFiles Source::weights() {
+  if (draws()) return weights_of(parts_of_pipeline(config()).front());
   if (is_config_file()) {
     refuse(
         "{}: is a config alone, and this needs weights\n  Give the model's folder, or use --mode pretrain.",
@@ -179,17 +224,17 @@ std::vector<Token> Source::stop_tokens(const Tokenizer& tokenizer) {
   return tokens;
 }
 
-Quantization Source::quantization(const Settings& settings, const LanguageModel& model, bool trains) const {
+Quantization Source::quantization(const Settings& settings, const Quantization& in_files, bool trains) const {
   const bool adapter_had_it = adapter_ && adapter_->tensors.metadata().contains(base_quantization_key);
   const bool is_wanted =
-      settings_.load_in_4bit.value_or(settings.mode == Mode::qlora || adapter_had_it || model.quantization);
-  if (trains && !trains_adapter(settings.mode) && (is_wanted || model.quantization)) {
+      settings_.load_in_4bit.value_or(settings.mode == Mode::qlora || adapter_had_it || in_files);
+  if (trains && !trains_adapter(settings.mode) && (is_wanted || in_files)) {
     refuse("{}, and 4-bit weights cannot be trained\n  --mode qlora trains an adapter over them.",
-           model.quantization ? name() + ": is quantized" : "--load_in_4bit is given");
+           in_files ? name() + ": is quantized" : "--load_in_4bit is given");
   }
-  if (is_wanted) return model.quantization ? model.quantization : Quantization{.packing = Packing::nested};
+  if (is_wanted) return in_files ? in_files : Quantization{.packing = Packing::nested};
   if (trains && settings.mode == Mode::qlora) refuse("--load_in_4bit is false, but --mode is qlora");
-  if (adapter_had_it && !model.quantization)
+  if (adapter_had_it && !in_files)
     console::warn("the adapter was trained over 4-bit weights, and will fit the original ones less well");
   return {};
 }

@@ -43,6 +43,8 @@ class Task {
   virtual StepResult step(const StepOrder& order, int64_t number, double learning_rate) = 0;
   virtual std::function<StepResult()> random_step(int64_t number, double learning_rate) = 0;
   virtual double held_out_loss() = 0;
+
+  // It is also called before the first, with none done.
   virtual void after_step(int64_t /*done*/, bool /*is_last*/) {}
 
   // The weights as they stand, and the files that go with them.
@@ -56,5 +58,6 @@ class Task {
 std::unique_ptr<Task> task_for(Source& source, const Settings& settings);
 
 std::unique_ptr<Task> language_task(Source& source, const Settings& settings);
+std::unique_ptr<Task> picture_task(Source& source, const Settings& settings);
 
 }  // namespace hone

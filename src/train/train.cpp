@@ -60,7 +60,7 @@ class Run {
         network_(plan_.sharded(job_.form), plan_.placement),
         optimizer_(task_->attach(network_, plan_)),
         history_({steps_, order_.steps_per_epoch(), settings.output.logging_steps, device_bytes(),
-                  limits_.bytes[Home::device]}) {
+                  limits_.bytes[Home::device], source_.draws()}) {
     if (team.ranks().are_many()) agree();
     if (checkpoint) check(*checkpoint);
     start();
@@ -80,6 +80,7 @@ class Run {
     }
 
     const StopSignals signals;
+    if (history_.steps_done() == 0) task_->after_step(0, false);
     int signal = 0;
     while (history_.steps_done() < steps_ && signal == 0) {
       take_step();
@@ -106,7 +107,8 @@ class Run {
             device_bytes(),
             plan_.footprint.bytes(Home::host),
             signal,
-            keeper.folder_of(history_.steps_done())};
+            keeper.folder_of(history_.steps_done()),
+            source_.draws()};
   }
 
  private:
@@ -236,6 +238,7 @@ class Run {
                         : device_.name()},
          {"precision", options_["precision"]},
          {"command", command_},
+         {"unit", job_.unit},
          {"plan", plan_.describe()},
          {"parameters", network_.parameters.count()},
          {"trainable_parameters", network_.parameters.trained_count()},

@@ -33,13 +33,13 @@ void copy_parameter(Parameters& parameters, const Match& match) {
   parameters.set(*weight, *parameter, values, type);
 }
 
-FileTypes copy_to_device(Network& network, const std::vector<Match>& matches) {
+FileTypes copy_to_device(Parameters& parameters, const std::vector<Match>& matches) {
   FileTypes types;
   for (const Match& match : matches) {
     console::status(fmt::format("loading tensor {} of {}", types.size() + 1, matches.size()));
     types[match.parameter->name] =
         match.found.in_mxfp4 ? DType::bf16 : match.found.stored->dtype.value_or(DType::f32);
-    if (network.parameters.holds(*match.weight, *match.parameter)) copy_parameter(network.parameters, match);
+    if (parameters.holds(*match.weight, *match.parameter)) copy_parameter(parameters, match);
     match.release();
   }
   console::clear_status();
@@ -123,20 +123,33 @@ std::optional<Lora> lora_beside_tower(Source& source, const Settings& settings, 
 
 }  // namespace
 
+FileTypes load_part(Parameters& parameters, const Part& part, const TensorFiles& files) {
+  return copy_to_device(parameters, match_part(part, parameters.weights(), files));
+}
+
 FileTypes load_model(Network& network, const TensorFiles& files) {
+  if (const Part* part = network.form.part()) return load_part(network.parameters, *part, files);
   const auto is_left_out = [&](const StoredTensor& stored) {
     return network.form.language().is_of_another_part(stored.name);
   };
   if (std::ranges::any_of(files.tensors(), is_left_out))
     console::say("only the language model is loaded, and no result will hold the parts that see");
-  return copy_to_device(network, match_model(network.form.language(), network.parameters.weights(), files));
+  return copy_to_device(network.parameters,
+                        match_model(network.form.language(), network.parameters.weights(), files));
 }
 
 void load_adapter(Network& network, const TensorFiles& files) {
-  copy_to_device(network, match_adapter(network.form.language(), network.parameters.weights(), files));
+  const std::vector<Weight>& weights = network.parameters.weights();
+  const Part* part = network.form.part();
+  copy_to_device(network.parameters, part != nullptr
+                                         ? match_part_adapter(*part, weights, files)
+                                         : match_adapter(network.form.language(), weights, files));
 }
 
 NetworkForm model_form(Source& source, const Settings& settings, int64_t longest, bool trains) {
+  if (!settings.pictures.first_given.empty())
+    refuse("{}: is for a diffusion model, and {} is a language model", settings.pictures.first_given,
+           source.name());
   NetworkForm form{.model = read_model(source.config()), .longest = longest};
   if (const auto layers = settings.model.layers) {
     if (source.adapter()) refuse("--layers shortens the model, so --adapter would not fit it");
@@ -152,16 +165,20 @@ NetworkForm model_form(Source& source, const Settings& settings, int64_t longest
     refuse("--freeze_vision_tower is given, but {} has no tower that hone reads", source.name());
   form.lora = form.freezes_tower ? lora_beside_tower(source, settings, form)
                                  : source.lora(settings, declarations_of(form), trains);
-  form.quantization = source.quantization(settings, form.language(), trains);
+  form.quantization = source.quantization(settings, form.language().quantization, trains);
   return form;
 }
 
 NetworkForm network_form(Source& source, const Settings& settings, const Limits& limits, int64_t longest,
                          bool trains) {
   NetworkForm form = model_form(source, settings, longest, trains);
+  form.most_pictures = max_images_for(settings.data, form.language());
+  return in_storage(std::move(form), settings, limits, trains);
+}
+
+NetworkForm in_storage(NetworkForm form, const Settings& settings, const Limits& limits, bool trains) {
   form.storage = storage_for(settings, limits.hardware.is_gpu, trains);
   form.storage.sharding.ranks = limits.ranks;
-  form.most_pictures = max_images_for(settings.data, form.language());
   form.in_fp8 = settings.device.precision == DType::e4m3;
   return form;
 }
@@ -176,7 +193,8 @@ FileTypes start_network(Network& network, Source& source, const Settings& settin
     types = load_model(network, source.weights());
   }
   if (const auto& adapter = source.adapter()) {
-    if (network.form.trains() && !fresh) refuse_altered_tables(network, source.weights(), adapter->tensors);
+    if (network.form.trains() && !fresh && network.form.part() == nullptr)
+      refuse_altered_tables(network, source.weights(), adapter->tensors);
     load_adapter(network, adapter->tensors);
   } else {
     network.parameters.initialise(true, key);

@@ -8,6 +8,7 @@
 
 namespace hone {
 
+FileTypes load_part(Parameters& parameters, const Part& part, const TensorFiles& files);
 FileTypes load_model(Network& network, const TensorFiles& files);
 void load_adapter(Network& network, const TensorFiles& files);
 
@@ -17,6 +18,7 @@ NetworkForm model_form(Source& source, const Settings& settings, int64_t longest
 // The same, in the types that the options and the machine call for.
 NetworkForm network_form(Source& source, const Settings& settings, const Limits& limits, int64_t longest,
                          bool trains);
+NetworkForm in_storage(NetworkForm form, const Settings& settings, const Limits& limits, bool trains);
 
 // Gives every parameter its first value. The base model is random if `fresh`; so is a LoRA with no adapter.
 FileTypes start_network(Network& network, Source& source, const Settings& settings, bool fresh);
