@@ -20,7 +20,7 @@ std::vector<ListedModel> list_models() {
     models.push_back({.entry = &entry,
                       .type = entry.config.text("model_type"),
                       .parameters = network.parameters.count(),
-                      .layers = network.parameters.declared().layers,
+                      .layers = layers_of(network.form),
                       .width = model.width,
                       .vocabulary = model.vocabulary,
                       .max_positions = model.max_positions});

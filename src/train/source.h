@@ -63,6 +63,9 @@ class Source {
   Path part(const ModelParts& parts);
   TensorFiles weights_of(const std::string& part_folder);
 
+  // Where its image processor's files would be. A model of the catalogue has none.
+  std::optional<Path> processor_folder();
+
   // The token that ends a row: the tokenizer's, or else the config's.
   std::optional<Token> end_token(const Tokenizer& tokenizer);
 
