@@ -18,7 +18,7 @@ configure := cmake -S . -G Ninja -DHONE_GPU_TARGETS="$(TARGETS)"
 testing := -DHONE_TESTS=ON -DHONE_WERROR=ON
 ctest := ctest --parallel $(JOBS) --output-on-failure --no-tests=error --progress --timeout 600
 
-.PHONY: build demo bundle dist test test-interop test-sanitize fuzz configure-tests configure-sanitize lint format clean
+.PHONY: build demo bundle dist test test-interop test-sanitize test-long fuzz configure-tests configure-sanitize lint format clean
 .NOTPARALLEL:
 
 build:
@@ -57,9 +57,15 @@ configure-sanitize:
 	@$(SETUP) build kernels test
 	$(configure) -B $(BUILD)/sanitize -DHONE_TESTS=ON -DHONE_SANITIZE=ON
 
+# The code that reads users' files and the network.
+readers := base formats hub text data ranks
+test-sanitize: configure-sanitize
+	cmake --build $(BUILD)/sanitize --parallel $(JOBS) --target $(readers:=_test)
+	$(ctest) --test-dir $(BUILD)/sanitize -R '^($(subst $() ,|,$(readers)))\.'
+
 # ASan does not see into simulated kernels, so the longest suites run here for one or two targets alone.
 # That build holds no code for sm_90a, whose kernels two ReachEveryKernel tests list.
-test-sanitize: configure-sanitize
+test-long: configure-sanitize
 	cmake --build $(BUILD)/sanitize --parallel $(JOBS)
 	$(ctest) --test-dir $(BUILD)/sanitize -E 'Kernels\.(Products|Attention).*/(gfx942|sm_80)|Kernels\.(Products|Layers|Updates).*/sm_90a|ReachEveryKernel(But|Of)'
 

@@ -44,6 +44,11 @@ def environment_for(device: str) -> dict[str, str]:
     return os.environ | {variable: index if visible is None else visible.get(int(index), "")}
 
 
+def rate(result: Result) -> float:
+    """Tokens a second, or for a diffusion model images."""
+    return float(result["samples_per_s" if "samples_per_s" in result else "tokens_per_s"])
+
+
 def measure(command: list[str], environment: dict[str, str], limit: float) -> Result:
     try:
         child = subprocess.Popen(
@@ -69,7 +74,7 @@ def measure(command: list[str], environment: dict[str, str], limit: float) -> Re
         return {"error": f"exit status {child.returncode}: {errors.strip()[-1000:]}"}
     try:
         result: Result = json.loads(output[output.rfind("\n{") + 1 :])  # libraries may print before it
-        if result["tokens_per_s"] > 0:
+        if rate(result) > 0:
             return result
     except (ValueError, KeyError, TypeError):
         pass
@@ -96,9 +101,7 @@ def measure_peer(name: str, compiled: bool, args: argparse.Namespace) -> Result:
 def median_of(rounds: list[Result]) -> Result:
     """Or the first failure."""
     failed = [result for result in rounds if "error" in result]
-    return (
-        failed[0] if failed else sorted(rounds, key=lambda result: result["tokens_per_s"])[len(rounds) // 2]
-    )
+    return failed[0] if failed else sorted(rounds, key=rate)[len(rounds) // 2]
 
 
 def processor_name() -> str:
@@ -117,13 +120,15 @@ def device_name(device: str, results: Results) -> str:
 def speed(result: Result) -> str:
     if not result:
         return "-"
-    return "failed" if "error" in result else f"{result['tokens_per_s']:,.0f}"
+    if "error" in result:
+        return "failed"
+    return f"{rate(result):.2f} images" if "samples_per_s" in result else f"{rate(result):,.0f}"
 
 
 def ratio(ours: Result, theirs: Result) -> str:
     if not ours or "error" in ours or "error" in theirs:
         return "-"
-    return f"{ours['tokens_per_s'] / theirs['tokens_per_s']:.2f}"
+    return f"{rate(ours) / rate(theirs):.2f}"
 
 
 def memory(result: Result) -> str:
@@ -195,7 +200,7 @@ def main() -> int:
                 result = measure_peer(name, side == "compiled", args)
             rounds.setdefault(side, []).append(result)
             results.setdefault(name, {})[side] = median_of(rounds[side])
-            print(f"{name}, {side}: {result.get('error') or speed(result) + ' tokens/s'}", file=sys.stderr)
+            print(f"{name}, {side}: {result.get('error') or speed(result) + ' a second'}", file=sys.stderr)
             if args.json:
                 report = {"device": device_name(args.device, results), "workloads": results}
                 args.json.write_text(json.dumps(report, indent=2) + "\n")

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from compare import Result, measure
+from compare import Result, measure, speed
 from workloads import DEFAULT_HONE, as_arguments, read_models, run_hone
 
 GIB = 2**30
@@ -24,10 +24,10 @@ GIB = 2**30
 
 @dataclass(frozen=True)
 class Run:
-    model: str
+    model: str  # of workloads.json, or of the catalogue
     mode: str
     rows: int
-    length: int
+    length: int | None  # none for a diffusion model, whose pictures are 1,024 by 1,024
     cap: int | None = None  # GiB
     beside: str | None = None  # the run that its speed is compared with
     more: dict[str, Any] = field(default_factory=dict)
@@ -45,6 +45,11 @@ RUNS = {
     "70b-disk": Run("llama-3.1-70b", "qlora", 1, 4096, 11, "70b-resident", STEPS | {"host_memory": "28GiB"}),
     "8b-full-resident": Run("llama-3.1-8b", "full", 1, 4096, more=ACCUMULATED),
     "8b-full": Run("llama-3.1-8b", "full", 1, 4096, 24, "8b-full-resident", ACCUMULATED),
+    "mixtral": Run("Mixtral-8x7B", "qlora", 2, 2048, more=STEPS),
+    "gpt-oss-120b": Run("GPT-OSS-120B", "lora", 2, 2048, 78, more=STEPS),
+    "vision": Run("Llama-3.2-Vision-11B", "qlora", 1, 2048, 11, more=STEPS),
+    "sdxl": Run("SDXL", "lora", 1, None, 10, more=STEPS),
+    "flux": Run("FLUX.1-dev", "qlora", 1, None, 11, more=STEPS),
 }
 
 
@@ -69,10 +74,11 @@ def watched(command: list[str], card: str, limit: float) -> Result:
 
 def carry_out(run: Run, args: argparse.Namespace) -> Result:
     with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder) / "config.json"
-        config.write_text(json.dumps(read_models()[run.model]))
-        options = run.more | {"model": config, "device": f"cuda:{args.card}", "mode": run.mode}
-        options |= {"per_device_train_batch_size": run.rows, "max_seq_length": run.length}
+        config, models = Path(folder) / "config.json", read_models()
+        config.write_text(json.dumps(models.get(run.model)))
+        options = run.more | {"model": config if run.model in models else run.model, "mode": run.mode}
+        options |= {"device": f"cuda:{args.card}", "per_device_train_batch_size": run.rows}
+        options |= {"max_seq_length": run.length} if run.length else {}
         options |= {"memory": f"{run.cap}GiB"} if run.cap else {}
         plan = run_hone(args.hone, "plan", options)
         command = [args.hone, "bench", *as_arguments(options), "--json"]
@@ -96,7 +102,7 @@ def row(name: str, results: dict[str, Result]) -> str:
         name,
         str(run.cap or ""),
         *(f"{size / GIB:.2f}" for size in sizes),
-        f"{result['tokens_per_s']:,.0f}",
+        speed(result),
         f"{result['tokens_per_s'] / other:.2f} of {run.beside}" if other else "",
     ]
     return f"| {' | '.join(cells)} |"

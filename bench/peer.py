@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times a workload's training steps in PyTorch, transformers and PEFT, and prints a line of JSON.
+"""Times a workload's training steps in PyTorch, with transformers or diffusers and PEFT, and prints a line of JSON.
 
 It takes the first GPU, in bf16, or else the CPU, in fp32. Like `hone bench`, it draws weights and tokens at
 random, and a step includes clipping and AdamW.
@@ -10,10 +10,12 @@ import json
 import math
 import statistics
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 import torch
+from peer_diffusion import denoising_batch, make_denoiser
 from peer_vision import image_inputs, make_seeing_model, sees
 from peft import LoraConfig, inject_adapter_in_model
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -30,15 +32,20 @@ CUDNN_FIRST = [
 ]
 
 
-def make_model(workload: Workload, device: torch.device, dtype: torch.dtype) -> Any:
+def make_language_model(workload: Workload, dtype: torch.dtype) -> Any:
     config = AutoConfig.for_model(**workload.config)
-    with device:
-        model = (
-            make_seeing_model(config, dtype)
-            if sees(config)
-            else AutoModelForCausalLM.from_config(config, dtype=dtype)
-        )
+    model = (
+        make_seeing_model(config, dtype)
+        if sees(config)
+        else AutoModelForCausalLM.from_config(config, dtype=dtype)
+    )
     model.config.use_cache = False
+    return model
+
+
+def make_model(workload: Workload, device: torch.device, dtype: torch.dtype) -> Any:
+    with device:
+        model = (make_denoiser if workload.draws else make_language_model)(workload, dtype)
     options = workload.options
     if "memory" in options:  # it has no other way to meet a limit
         model.gradient_checkpointing_enable({"use_reentrant": False})
@@ -58,7 +65,11 @@ class Training:
     def __init__(self, workload: Workload, device: torch.device, dtype: torch.dtype, compiled: bool) -> None:
         self.model = make_model(workload, device, dtype)
         self.compiled = compiled
-        self.shape = (workload.options["per_device_train_batch_size"], workload.options["max_seq_length"])
+        self.workload = workload
+        self.shape = (
+            workload.options["per_device_train_batch_size"],
+            workload.options.get("max_seq_length", 1),
+        )
         self.parameters = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(self.parameters, lr=1e-5, fused=True)
         if compiled:
@@ -79,13 +90,23 @@ class Training:
             return self.compiled_head(hidden[:, :-1], tokens[:, 1:])
         return self.compiled_head(hidden, tokens.roll(-1, dims=1))
 
-    def timed_step(self) -> float:
+    def next_batch(self) -> Callable[[], Any]:
+        """Draws one, and gives the function for its loss."""
+        if self.workload.draws:
+            noisy, arguments, targets = denoising_batch(self.model, self.workload)
+            return lambda: torch.nn.functional.mse_loss(
+                self.model(noisy, **arguments).sample.float(), targets
+            )
         config = self.model.config
         tokens = torch.randint(config.get_text_config().vocab_size, self.shape, device=self.model.device)
         images = image_inputs(self.model, tokens) if sees(config) else {}
+        return lambda: self.loss(tokens, images)
+
+    def timed_step(self) -> float:
+        loss_of_batch = self.next_batch()
         began = time.perf_counter()
         with sdpa_kernel(CUDNN_FIRST, set_priority=True) if self.compiled else nullcontext():
-            loss = self.loss(tokens, images)
+            loss = loss_of_batch()
             loss.backward()
         torch.nn.utils.clip_grad_norm_(self.parameters, max_norm=1.0)
         self.optimizer.step()
@@ -117,7 +138,8 @@ def main() -> None:
         "workload": args.workload,
         "peer": "compiled" if args.compile else "plain",
         "device": torch.cuda.get_device_name() if has_gpu else "cpu",
-        "tokens_per_s": round(math.prod(training.shape) / statistics.median(timed)),
+        "samples_per_s" if training.workload.draws else "tokens_per_s": math.prod(training.shape)
+        / statistics.median(timed),
         "peak_gib": round(torch.cuda.max_memory_allocated() / 2**30, 2) if has_gpu else None,
         "first_step_s": round(seconds[0], 1),
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 FILE = Path(__file__).resolve().with_name("workloads.json")
+CATALOGUE = FILE.parents[1] / "src/models/catalogue.json"
 DEFAULT_HONE = os.environ.get("HONE", str(FILE.parents[1] / "build/hone"))
 
 
@@ -16,16 +17,20 @@ class Workload:
     config: dict[str, Any]  # as in a model's config.json
     options: dict[str, Any]
 
+    @property
+    def draws(self) -> bool:
+        return "_class_name" in self.config
+
 
 def read_models() -> dict[str, dict[str, Any]]:
     return dict(json.loads(FILE.read_text())["models"])
 
 
 def read_workloads() -> dict[str, Workload]:
-    file = json.loads(FILE.read_text())
-    return {
-        name: Workload(file["models"][entry.pop("model")], entry) for name, entry in file["workloads"].items()
-    }
+    """A model that the file lacks is the catalogue's."""
+    models = {entry["name"]: entry["config"] for entry in json.loads(CATALOGUE.read_text())} | read_models()
+    entries = json.loads(FILE.read_text())["workloads"]
+    return {name: Workload(models[entry.pop("model")], entry) for name, entry in entries.items()}
 
 
 def as_arguments(options: dict[str, Any]) -> list[str]:

@@ -26,8 +26,6 @@ if(HONE_WERROR)
 endif()
 
 if(HONE_SANITIZE)
-  # Most of a compile is headers, so one unit for each folder takes far less time. The ordinary build still
-  # finds a missing include.
   set(CMAKE_UNITY_BUILD ON)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")

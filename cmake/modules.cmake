@@ -1,8 +1,8 @@
 # hone_library(NAME USES targets...): the library hone_NAME, from the .cpp files of the current folder.
-# The sanitizers' build and clang-tidy read all of them as one unit, unless APART is given. With BATCHED, for a
-# folder whose time goes to headers, other builds read them eight at a time.
+# Most of a compile is headers, so the files are read eight at a time, and by the sanitizers' build and clang-tidy
+# all at once. APART is for a folder whose files cannot share a unit.
 function(hone_library name)
-  cmake_parse_arguments(ARG "APART;BATCHED" "" "USES;PRIVATE;FOLDERS" ${ARGN})
+  cmake_parse_arguments(ARG "APART" "" "USES;PRIVATE;FOLDERS" ${ARGN})
   list(TRANSFORM ARG_FOLDERS APPEND /*.cpp)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp ${ARG_FOLDERS})
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
@@ -11,7 +11,7 @@ function(hone_library name)
   target_link_libraries(hone_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
   if(ARG_APART)
     set_target_properties(hone_${name} PROPERTIES UNITY_BUILD OFF)
-  elseif(ARG_BATCHED AND NOT CMAKE_UNITY_BUILD)
+  elseif(NOT CMAKE_UNITY_BUILD)
     set_target_properties(hone_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
   endif()
 endfunction()

@@ -1,6 +1,6 @@
 find_package(yaml-cpp REQUIRED)
 
-hone_library(cli BATCHED USES hone_train hone_check PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+hone_library(cli USES hone_train hone_check PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 add_executable(hone main.cpp)
 target_link_libraries(hone PRIVATE hone_cli)

@@ -8,10 +8,13 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "base/model_files.h"
 #include "base/shared_file.h"
 #include "base/threads.h"
 #include "base/units.h"
 #include "train/companion_files.h"
+#include "train/diffusion/frozen_files.h"
+#include "train/diffusion/studio.h"
 #include "train/gguf_export.h"
 #include "train/merge.h"
 #include "train/verifier.h"
@@ -55,7 +58,8 @@ void check_export_folder(const ExportSettings& options, Source& source) {
   if (options.overwrite) return;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename();
-    if (is_weight_file(name) || name == "config.json" || CompanionFiles::has_name(name))
+    if (is_weight_file(name) || name == "config.json" || name == pipeline_index_file ||
+        CompanionFiles::has_name(name))
       refuse("{}: already holds {}\n  Choose another --output, or give --overwrite.", options.output, name);
   }
 }
@@ -79,7 +83,7 @@ void write_rounded(const MergedTensor& tensor, AtomicFile& file) {
   file.write(std::as_bytes(std::span(halves)));
 }
 
-void write_merged_weights(const MergedModel& model, const ExportSettings& options) {
+void write_merged_weights(const MergedModel& model, const ExportSettings& options, const Path& stem) {
   std::vector<TensorToWrite> tensors;
   tensors.reserve(model.tensors.size());
   int64_t bytes = 0;
@@ -97,8 +101,18 @@ void write_merged_weights(const MergedModel& model, const ExportSettings& option
     refuse("{}: the weights need {}, but the disk has {} free", options.output, format_bytes(bytes),
            format_bytes(static_cast<int64_t>(room)));
   }
-  write_model(options.output, std::move(tensors), options.max_shard_size.value_or(usual_shard_bytes));
+  write_model((options.output / stem).parent_path(), std::move(tensors),
+              options.max_shard_size.value_or(usual_shard_bytes), {}, stem.filename());
   console::clear_status();
+}
+
+void write_into_output(const ExportSettings& options, Source& source, const std::function<void()>& write) {
+  make_folder(options.output);
+  const FileLock lock(options.output, [&] {
+    refuse("{}: another run is using it\n  Choose another --output.", options.output);
+  });
+  check_export_folder(options, source);
+  write();
 }
 
 std::optional<Verification> export_folder(Source& source, const NetworkForm& form, const MergedModel& model,
@@ -113,13 +127,11 @@ std::optional<Verification> export_folder(Source& source, const NetworkForm& for
   if (device) verifier.emplace(settings, *device, source, form);
 
   const Path folder = options.output;
-  make_folder(folder);
-  const FileLock lock(
-      folder, [&] { refuse("{}: another run is using it\n  Choose another --output.", options.output); });
-  check_export_folder(options, source);
-  write_merged_weights(model, options);
-  companions.write(folder);
-  write_file(folder / "config.json", json_document(model.config.json()));
+  write_into_output(options, source, [&] {
+    write_merged_weights(model, options, "model");
+    companions.write(folder);
+    write_file(folder / "config.json", json_document(model.config.json()));
+  });
   return verifier ? std::optional(verifier->check(folder)) : std::nullopt;
 }
 
@@ -135,18 +147,43 @@ void mention_changes(const ExportResult& result, bool has_adapter, bool was_quan
     console::say("the adapter makes the head differ from the embedding, so the two are untied");
 }
 
+ExportResult result_of_export(const MergedModel& model, const NetworkForm& form, bool was_quantized,
+                              bool is_untied) {
+  ExportResult result{.tensors = std::ssize(model.tensors),
+                      .is_dequantized = form.quantization || was_quantized,
+                      .is_untied = is_untied};
+  for (const MergedTensor& tensor : model.tensors) result.parameters += elements_in(tensor);
+  mention_changes(result, form.lora.has_value(), was_quantized);
+  return result;
+}
+
+ExportResult export_pipeline(Source& source, const Settings& settings, const ExportSettings& options) {
+  if (options.format == ExportFormat::gguf || options.verify)
+    refuse("{}: is not implemented for diffusion models", options.verify ? "--verify" : "--format gguf");
+  check_export_folder(options, source);
+  const DiffusionModel pipeline = diffusion_model(source, settings);
+  const Part& part = pipeline.denoiser.part;
+  const NetworkForm form = denoiser_form(source, settings, pipeline, false);
+  const MergedModel model = merge(source, form, options.save_dtype);
+  const FrozenFiles others(source, pipeline);
+  write_into_output(options, source, [&] {
+    write_merged_weights(model, options, Path(part.folder) / denoiser_stem);
+    write_file(Path(options.output) / part.folder / "config.json", json_document(model.config.json()));
+    others.copy_to(options.output);
+  });
+  return result_of_export(model, form, bool(part.quantization), false);
+}
+
 }  // namespace
 
 ExportResult export_model(const Settings& settings, const ExportSettings& options) {
   check_export_options(options);
   Source source(settings.model);
+  if (source.draws()) return export_pipeline(source, settings, options);
   const NetworkForm form = model_form(source, settings, 1, false);
   const MergedModel model = merge(source, form, options.save_dtype);
-  ExportResult result{.tensors = std::ssize(model.tensors),
-                      .is_dequantized = form.quantization || form.language().quantization,
-                      .is_untied = form.language().tied && !read_model(model.config).tied};
-  for (const MergedTensor& tensor : model.tensors) result.parameters += elements_in(tensor);
-  mention_changes(result, form.lora.has_value(), bool(form.language().quantization));
+  ExportResult result = result_of_export(model, form, bool(form.language().quantization),
+                                         form.language().tied && !read_model(model.config).tied);
   if (options.format == ExportFormat::gguf) {
     export_gguf(source, model, options.outtype.value_or(GgufType::f16), options.output);
   } else {

@@ -13,6 +13,7 @@
 #include "train/matching.h"
 #include "train/network.h"
 #include "train/source.h"
+#include "train/weights_in.h"
 
 namespace hone {
 namespace {
@@ -56,16 +57,16 @@ class Merger {
         declared_(declarations_of(form)),
         model_files_(source.weights()),
         adapter_(source.adapter()),
-        base_(match_model(form.language(), declared_.weights, model_files_)) {
+        base_(match_base(form, declared_.weights, model_files_)) {
     if (!adapter_) return;
-    for (const Match& match : match_adapter(form.language(), declared_.weights, adapter_->tensors))
+    for (const Match& match : match_adapter(form, declared_.weights, adapter_->tensors))
       adapted_.emplace(match.parameter->name, match);
   }
   Merger(const Merger&) = delete;
   Merger& operator=(const Merger&) = delete;
   ~Merger() = default;
 
-  // The embedding is the first.
+  // Of a language model, the embedding is the first.
   [[nodiscard]] const std::vector<Match>& base() const { return base_; }
 
   // The tensor `name` starts from `base`, which has another name only for a head that is being untied.
@@ -158,23 +159,30 @@ bool changes_a_table(const NetworkForm& form) {
 
 MergedModel merge(Source& source, const NetworkForm& form, std::optional<DType> type) {
   const auto merger = std::make_shared<const Merger>(source, form);
-  const Match& embedding = merger->base().front();
+  const auto is_plain = [](const Match& match) { return match.found.packing() == Packing::none; };
+  const auto found = std::ranges::find_if(merger->base(), is_plain);
+  const Match& first_plain = found != merger->base().end() ? *found : merger->base().front();
   std::vector<MergedTensor> tensors;
   const auto add_tensor = [&](const std::string& name, const Match& base) {
     std::vector<int64_t> shape = base.parameter->shape;
     if (base.parameter->is_conv1d && base.parameter->packing != Packing::none)
       std::swap(shape.end()[-2], shape.back());
-    const DType own_type =
-        (base.found.packing() != Packing::none ? embedding : base).found.stored->dtype.value_or(DType::f32);
-    tensors.push_back({form.language().name_in_files(name), shape, type.value_or(own_type),
+    const DType own_type = (is_plain(base) ? base : first_plain).found.stored->dtype.value_or(DType::f32);
+    tensors.push_back({form.part() != nullptr ? name : form.language().name_in_files(name), shape,
+                       type.value_or(own_type),
                        [merger, name, &base] { return merger->values(name, base); }});
   };
   for (const Match& match : merger->base()) add_tensor(match.parameter->name, match);
 
+  if (const Part* part = form.part()) {
+    Json config = source.config().object(part->folder).json();
+    config.erase("quantization_config");
+    return {{std::move(config), source.config().place()}, std::move(tensors)};
+  }
   Json config = config_to_save(source.config(), tensors.front().file_type);
   if (form.language().tied && changes_a_table(form)) {
     const std::string head = fmt::format("{}.weight", head_module);
-    if (std::ranges::count(tensors, head, &MergedTensor::name) == 0) add_tensor(head, embedding);
+    if (std::ranges::count(tensors, head, &MergedTensor::name) == 0) add_tensor(head, merger->base().front());
     config["tie_word_embeddings"] = false;
   }
   return {{std::move(config), source.config().place()}, std::move(tensors)};

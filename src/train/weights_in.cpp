@@ -123,27 +123,35 @@ std::optional<Lora> lora_beside_tower(Source& source, const Settings& settings, 
 
 }  // namespace
 
+std::vector<Match> match_base(const NetworkForm& form, const std::vector<Weight>& weights,
+                              const TensorFiles& files) {
+  const Part* part = form.part();
+  return part != nullptr ? match_part(*part, weights, files) : match_model(form.language(), weights, files);
+}
+
+std::vector<Match> match_adapter(const NetworkForm& form, const std::vector<Weight>& weights,
+                                 const TensorFiles& files) {
+  const Part* part = form.part();
+  return part != nullptr ? match_part_adapter(*part, weights, files)
+                         : match_adapter(form.language(), weights, files);
+}
+
 FileTypes load_part(Parameters& parameters, const Part& part, const TensorFiles& files) {
   return copy_to_device(parameters, match_part(part, parameters.weights(), files));
 }
 
 FileTypes load_model(Network& network, const TensorFiles& files) {
-  if (const Part* part = network.form.part()) return load_part(network.parameters, *part, files);
+  const NetworkForm& form = network.form;
   const auto is_left_out = [&](const StoredTensor& stored) {
-    return network.form.language().is_of_another_part(stored.name);
+    return form.language().is_of_another_part(stored.name);
   };
-  if (std::ranges::any_of(files.tensors(), is_left_out))
+  if (form.part() == nullptr && std::ranges::any_of(files.tensors(), is_left_out))
     console::say("only the language model is loaded, and no result will hold the parts that see");
-  return copy_to_device(network.parameters,
-                        match_model(network.form.language(), network.parameters.weights(), files));
+  return copy_to_device(network.parameters, match_base(form, network.parameters.weights(), files));
 }
 
 void load_adapter(Network& network, const TensorFiles& files) {
-  const std::vector<Weight>& weights = network.parameters.weights();
-  const Part* part = network.form.part();
-  copy_to_device(network.parameters, part != nullptr
-                                         ? match_part_adapter(*part, weights, files)
-                                         : match_adapter(network.form.language(), weights, files));
+  copy_to_device(network.parameters, match_adapter(network.form, network.parameters.weights(), files));
 }
 
 NetworkForm model_form(Source& source, const Settings& settings, int64_t longest, bool trains) {

@@ -8,6 +8,12 @@
 
 namespace hone {
 
+// As matching.h has them, for either kind of network.
+std::vector<Match> match_base(const NetworkForm& form, const std::vector<Weight>& weights,
+                              const TensorFiles& files);
+std::vector<Match> match_adapter(const NetworkForm& form, const std::vector<Weight>& weights,
+                                 const TensorFiles& files);
+
 FileTypes load_part(Parameters& parameters, const Part& part, const TensorFiles& files);
 FileTypes load_model(Network& network, const TensorFiles& files);
 void load_adapter(Network& network, const TensorFiles& files);

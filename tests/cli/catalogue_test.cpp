@@ -70,7 +70,7 @@ TEST_F(Catalogue, ItHasThePublishedConfigsAndTheirSizes) {
   }
 }
 
-// transformers builds models of these sizes from the same configs.
+// transformers and diffusers build models of these sizes from the same configs.
 TEST_F(Catalogue, ItCountsTheParametersThatTheModelsDeclare) {
   std::map<std::string, int64_t> sizes;
   for (const Json& listed : listing()) sizes[listed["name"]] = listed["parameters"];
@@ -80,6 +80,8 @@ TEST_F(Catalogue, ItCountsTheParametersThatTheModelsDeclare) {
                                                                    {"Qwen3-30B-A3B", 30'532'122'624},
                                                                    {"Llama-3.2-Vision-11B", 10'670'220'835},
                                                                    {"Llama-3.2-Vision-90B", 88'593'355'323},
+                                                                   {"SDXL", 2'567'463'684},
+                                                                   {"FLUX.1-dev", 11'901'408'320},
                                                                    {"MPT-7B", 6'649'286'656}}));
   EXPECT_THAT(hone({"models"}).out,
               testing::HasSubstr("Qwen3-8B: qwen3, 8,190,735,360 parameters, 36 layers of width 4,096\n"
@@ -89,9 +91,12 @@ TEST_F(Catalogue, ItCountsTheParametersThatTheModelsDeclare) {
 TEST_F(Catalogue, EachModelPlansInEachMode) {
   for (const Json& listed : listing()) {
     for (const Json& mode : listed["modes"]) {
-      const Json plan = result_of(plan_of(listed["name"]) + Words{"--mode", mode, "--layers", "4"});
+      const Words words = plan_of(listed["name"]) + Words{"--mode", mode};
+      const bool draws = listed["config"].contains("_class_name");
+      const Json plan =
+          result_of(words + (draws ? Words{"--aspect_buckets", "false"} : Words{"--layers", "4"}));
       EXPECT_EQ(plan["fits"], true) << listed["name"] << mode;
-      EXPECT_EQ(plan["model_layers"], listed["shape"]["layers"]);
+      EXPECT_EQ(plan.value("model_layers", Json()), draws ? Json() : listed["shape"]["layers"]);
     }
   }
 }

@@ -1,18 +1,14 @@
 """Tiny diffusers pipelines of the real structure, and the training step of diffusers' examples on them."""
 
-import json
 import math
-import string
 
 import diffusers
 import numpy as np
 import torch
-import transformers
 from diffusers.pipelines.flux.pipeline_flux import calculate_shift
 from diffusers.training_utils import compute_snr
-from harness import ROOT
 from PIL import Image
-from tokenizers import pre_tokenizers
+from tiny_pipelines import config_of, pipeline_of
 
 MASK = 0xFFFFFFFF
 T5_LENGTH = 150  # past the distance from which all share a bucket
@@ -47,18 +43,6 @@ def normal_pair(key, channels, height, width):
     ]
 
 
-def clip_tokenizer(pad):
-    letters = sorted(pre_tokenizers.ByteLevel.alphabet())
-    spellings = [*letters, *(letter + "</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
-    vocabulary = {spelling: i for i, spelling in enumerate(spellings)}
-    return transformers.CLIPTokenizer(vocab=vocabulary, merges=[], pad_token=pad, model_max_length=20)
-
-
-def t5_tokenizer():
-    pieces = [(piece, -1.0) for piece in ["<pad>", "</s>", "<unk>", "\u2581", *string.ascii_lowercase]]
-    return transformers.T5Tokenizer(vocab=pieces, extra_ids=0, model_max_length=512)
-
-
 def randomised(model):
     """No norm stays at one and no bias at zero, and signals keep their size."""
     with torch.no_grad():
@@ -71,24 +55,10 @@ def randomised(model):
 
 def make_pipeline(kind, **scheduler):
     torch.manual_seed(0)
-    config = json.loads((ROOT / f"tests/fixtures/pipelines/{kind}.json").read_text())
-    scheduler = config["scheduler"] | scheduler
-    networks = {
-        "vae": diffusers.AutoencoderKL(**config["vae"]),
-        "text_encoder": transformers.CLIPTextModel(transformers.CLIPTextConfig(**config["text_encoder"])),
-    }
-    if kind == "sdxl":
-        second = transformers.CLIPTextConfig(**config["text_encoder_2"])
-        networks["text_encoder_2"] = transformers.CLIPTextModelWithProjection(second)
-        networks["unet"] = diffusers.UNet2DConditionModel(**config["unet"])
-        rest = {"tokenizer_2": clip_tokenizer("!"), "scheduler": diffusers.EulerDiscreteScheduler(**scheduler)}
-    else:
-        networks["text_encoder_2"] = transformers.T5EncoderModel(transformers.T5Config(**config["text_encoder_2"]))
-        networks["transformer"] = diffusers.FluxTransformer2DModel(**config["transformer"])
-        rest = {"tokenizer_2": t5_tokenizer(), "scheduler": diffusers.FlowMatchEulerDiscreteScheduler(**scheduler)}
-    networks = {name: randomised(network) for name, network in networks.items()}
-    pipeline = getattr(diffusers, config["_class_name"])(tokenizer=clip_tokenizer("<|endoftext|>"), **networks, **rest)
-    pipeline.set_progress_bar_config(disable=True)
+    config = config_of(kind)
+    pipeline = pipeline_of(config | {"scheduler": config["scheduler"] | scheduler})
+    for network in (pipeline.vae, pipeline.text_encoder, pipeline.text_encoder_2, denoiser_of(pipeline)):
+        randomised(network)
     return pipeline
 
 
@@ -123,15 +93,22 @@ def sdxl_loss(pipeline, row, latent, noise, place, text, pooled, snr_gamma=None)
     timestep = torch.tensor([place])
     sizes = torch.tensor([[*row["size"][::-1], *corner_of(row)[::-1], *row["bucket"][::-1]]])
     more = {"text_embeds": pooled, "time_ids": sizes}
-    prediction = pipeline.unet(scheduler.add_noise(latent, noise, timestep), timestep, text, added_cond_kwargs=more).sample
+    prediction = pipeline.unet(
+        scheduler.add_noise(latent, noise, timestep), timestep, text, added_cond_kwargs=more
+    ).sample
     is_velocity = scheduler.config.prediction_type == "v_prediction"
     target = scheduler.get_velocity(latent, noise, timestep) if is_velocity else noise
     snr = compute_snr(scheduler, timestep).item()
-    return (min(snr, snr_gamma) / (snr + is_velocity) if snr_gamma else 1) * (prediction - target).square().mean()
+    return (min(snr, snr_gamma) / (snr + is_velocity) if snr_gamma else 1) * (
+        prediction - target
+    ).square().mean()
 
 
 def flux_loss(pipeline, _row, latent, noise, place, text, pooled, timestep_shift=None, guidance_scale=3.5):
-    latent, noise, (height, width) = *(pipeline._pack_latents(x, *x.shape) for x in (latent, noise)), latent.shape[2:]
+    latent, noise, (height, width) = (
+        *(pipeline._pack_latents(x, *x.shape) for x in (latent, noise)),
+        latent.shape[2:],
+    )
     mu = math.log(timestep_shift) if timestep_shift else calculate_shift(latent.shape[1])
     sigma = pipeline.scheduler.time_shift(mu, 1.0, torch.tensor([(place + 1) / 1000]))
     prediction = pipeline.transformer(
@@ -154,7 +131,9 @@ def mean_loss(pipeline, rows, key, **options):
         within, noise = normal_pair(draw(own, 1), *moments.mean.shape[1:])
         latent = (moments.mean + within * moments.std - (vae.shift_factor or 0)) * vae.scaling_factor
         place, texts = int(1000 * uniform(draw(own, 0))), encoded_caption(pipeline, row["caption"])
-        total += (flux_loss if is_flux(pipeline) else sdxl_loss)(pipeline, row, latent, noise, place, *texts, **options)
+        total += (flux_loss if is_flux(pipeline) else sdxl_loss)(
+            pipeline, row, latent, noise, place, *texts, **options
+        )
     return total / len(rows)
 
 

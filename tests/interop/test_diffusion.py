@@ -13,7 +13,17 @@ from harness import HONE, IN_FP32, assert_close, evaluate, hone, inspect, relati
 from launching import mpirun, run, words_of
 from peft import LoraConfig, get_peft_model_state_dict
 from PIL import Image
-from pipelines import (SIDE, T5_LENGTH, denoiser_of, drawn, encoded_caption, encoded_picture, key_of, make_pipeline, mean_loss)
+from pipelines import (
+    SIDE,
+    T5_LENGTH,
+    denoiser_of,
+    drawn,
+    encoded_caption,
+    encoded_picture,
+    key_of,
+    make_pipeline,
+    mean_loss,
+)
 from safetensors.torch import load_file
 
 KINDS = ["sdxl", "flux"]
@@ -36,7 +46,9 @@ def pictures(tmp_path):
     folder, generator = tmp_path / "pictures", np.random.default_rng(0)
     folder.mkdir()
     for i, (shape, caption) in enumerate(zip(SHAPES, CAPTIONS, strict=True)):
-        Image.fromarray(generator.integers(256, size=(*shape[::-1], 3), dtype=np.uint8)).save(folder / f"{i}.png")
+        Image.fromarray(generator.integers(256, size=(*shape[::-1], 3), dtype=np.uint8)).save(
+            folder / f"{i}.png"
+        )
         (folder / f"{i}.txt").write_text(caption)
     return folder
 
@@ -76,12 +88,20 @@ def test_pictures_go_to_the_nearest_bucket_and_cut_captions_are_told(tiny):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_encoders_and_the_loss_are_diffusers(kind, tiny, pictures, cache):
     pipeline, folder, options, rows = tiny(kind)
-    assert_close("loss", evaluate(folder, pictures, **options), mean_loss(pipeline, rows, key_of("evaluation")), 1e-5)
+    assert_close(
+        "loss", evaluate(folder, pictures, **options), mean_loss(pipeline, rows, key_of("evaluation")), 1e-5
+    )
     ours = [load_file(file)["values"] for file in cache.iterdir()]
     for row in rows:
         text, pooled = encoded_caption(pipeline, row["caption"])
-        texts = [pooled, text] if kind == "flux" else [text[..., :8], torch.cat([text[..., 8:].flatten(), pooled[0]])]
-        for theirs in map(torch.flatten, [encoded_picture(pipeline, row).parameters.permute(0, 2, 3, 1), *texts]):
+        texts = (
+            [pooled, text]
+            if kind == "flux"
+            else [text[..., :8], torch.cat([text[..., 8:].flatten(), pooled[0]])]
+        )
+        for theirs in map(
+            torch.flatten, [encoded_picture(pipeline, row).parameters.permute(0, 2, 3, 1), *texts]
+        ):
             assert min(relative_error(one, theirs) for one in ours if one.shape == theirs.shape) < 1e-5
 
 
@@ -89,7 +109,12 @@ def test_the_encoders_and_the_loss_are_diffusers(kind, tiny, pictures, cache):
     ("kind", "scheduler", "recipe", "savings"),
     [
         ("sdxl", {}, {}, {}),
-        ("sdxl", {"prediction_type": "v_prediction", "rescale_betas_zero_snr": True}, {"snr_gamma": 0.5}, {"recompute": "full"}),
+        (
+            "sdxl",
+            {"prediction_type": "v_prediction", "rescale_betas_zero_snr": True},
+            {"snr_gamma": 0.5},
+            {"recompute": "full"},
+        ),
         ("flux", {}, {}, {}),
         ("flux", {}, {"timestep_shift": 2.5, "guidance_scale": 1.0}, {"recompute": "full", "offload": "all"}),
     ],
@@ -99,11 +124,19 @@ def test_every_gradient_is_diffusers(kind, scheduler, recipe, savings, tiny, pic
     denoiser = denoiser_of(pipeline).requires_grad_(True)
     loss = mean_loss(pipeline, rows, FIRST_STEP, **recipe)
     loss.backward()
-    (step,) = train(folder, pictures, tmp_path / "output", mode="full", **ONE_HUGE_STEP, **options, **recipe, **savings)
+    (step,) = train(
+        folder, pictures, tmp_path / "output", mode="full", **ONE_HUGE_STEP, **options, **recipe, **savings
+    )
     assert_close("loss", step["loss"], loss, 1e-5)
-    after = dict(denoiser_of(diffusers.DiffusionPipeline.from_pretrained(tmp_path / "output")).named_parameters())
+    after = dict(
+        denoiser_of(diffusers.DiffusionPipeline.from_pretrained(tmp_path / "output")).named_parameters()
+    )
     named = dict(denoiser.named_parameters())
-    assert_close("gradients", {name: (p - after[name]) / RATE for name, p in named.items()}, {name: p.grad for name, p in named.items()})
+    assert_close(
+        "gradients",
+        {name: (p - after[name]) / RATE for name, p in named.items()},
+        {name: p.grad for name, p in named.items()},
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -112,14 +145,38 @@ def test_an_adapter_of_diffusers_has_its_gradients(kind, tiny, pictures, tmp_pat
     denoiser, part = denoiser_of(pipeline), "transformer" if kind == "flux" else "unet"
     ranks = {"to_k": 2}
     targets = ["to_q", "to_k", "to_out.0", "ff.net.2", "proj_out"]
-    denoiser.add_adapter(LoraConfig(r=3, lora_alpha=3, rank_pattern=ranks, alpha_pattern=ranks, target_modules=targets, init_lora_weights=False))
-    pipeline.save_lora_weights(tmp_path / "start", **{f"{part}_lora_layers": get_peft_model_state_dict(denoiser)})
+    denoiser.add_adapter(
+        LoraConfig(
+            r=3,
+            lora_alpha=3,
+            rank_pattern=ranks,
+            alpha_pattern=ranks,
+            target_modules=targets,
+            init_lora_weights=False,
+        )
+    )
+    pipeline.save_lora_weights(
+        tmp_path / "start", **{f"{part}_lora_layers": get_peft_model_state_dict(denoiser)}
+    )
     recipe = {"snr_gamma": 0.5} if kind == "sdxl" else {}
     mean_loss(pipeline, rows, FIRST_STEP, **recipe).backward()
     sizes = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 3}
-    train(folder, pictures, tmp_path / "output", adapter=tmp_path / "start", **ONE_HUGE_STEP, **options, **recipe, **sizes)
+    train(
+        folder,
+        pictures,
+        tmp_path / "output",
+        adapter=tmp_path / "start",
+        **ONE_HUGE_STEP,
+        **options,
+        **recipe,
+        **sizes,
+    )
     before, after = saved_tensors(tmp_path / "start"), saved_tensors(tmp_path / "output")
-    theirs = {f"{part}.{name}".replace(".default", ""): p.grad for name, p in denoiser.named_parameters() if p.requires_grad}
+    theirs = {
+        f"{part}.{name}".replace(".default", ""): p.grad
+        for name, p in denoiser.named_parameters()
+        if p.requires_grad
+    }
     assert_close("gradients", {name: (before[name] - after[name]) / RATE for name in before}, theirs)
 
 
@@ -128,22 +185,45 @@ def test_an_adapter_of_diffusers_has_its_gradients(kind, tiny, pictures, tmp_pat
 def test_diffusers_loads_our_adapter_and_gets_our_loss(kind, targets, tiny, pictures, tmp_path):
     pipeline, folder, options, rows = tiny(kind)
     adapter = tmp_path / "adapter"
-    train(folder, pictures, adapter, lora_r=3, lora_alpha=7, lora_target_modules=targets, **A_FEW_STEPS, **options)
+    train(
+        folder,
+        pictures,
+        adapter,
+        lora_r=3,
+        lora_alpha=7,
+        lora_target_modules=targets,
+        **A_FEW_STEPS,
+        **options,
+    )
     plain = mean_loss(pipeline, rows, key_of("evaluation"))
     pipeline.load_lora_weights(adapter, adapter_name="ours")
     loaded = get_peft_model_state_dict(denoiser_of(pipeline), adapter_name="ours")
-    assert_close("weights", {name.partition(".")[2]: t for name, t in saved_tensors(adapter).items()}, loaded, 0)
+    assert_close(
+        "weights", {name.partition(".")[2]: t for name, t in saved_tensors(adapter).items()}, loaded, 0
+    )
     theirs = mean_loss(pipeline, rows, key_of("evaluation"))
     assert relative_error(theirs, plain) > 1e-3
     ours = json.loads(hone("eval", "--json", adapter=adapter, dataset=pictures, **IN_FP32, **options))
     assert_close("loss", ours["loss"], theirs, 1e-5)
+    hone("export", adapter=adapter, output=tmp_path / "merged", max_shard_size="100KB")
+    merged = diffusers.DiffusionPipeline.from_pretrained(tmp_path / "merged")
+    with torch.no_grad():
+        assert_close("merged", mean_loss(merged, rows, key_of("evaluation")), theirs, 1e-5)
 
 
 @pytest.mark.parametrize(
     ("kind", "scheduler", "options"),
     [
         ("sdxl", {}, {}),
-        ("sdxl", {"prediction_type": "v_prediction", "timestep_spacing": "trailing", "rescale_betas_zero_snr": True}, {"negative_prompt": "blur"}),
+        (
+            "sdxl",
+            {
+                "prediction_type": "v_prediction",
+                "timestep_spacing": "trailing",
+                "rescale_betas_zero_snr": True,
+            },
+            {"negative_prompt": "blur"},
+        ),
         ("sdxl", {"timestep_spacing": "linspace"}, {"guidance_scale": 1.0}),
         ("flux", {}, {}),
         ("flux", {"use_dynamic_shifting": False}, {"guidance_scale": 2.0}),
@@ -160,7 +240,16 @@ def test_samples_are_what_generate_draws_and_are_in_the_report(tiny, pictures, t
     _, folder, options, _ = tiny("sdxl")
     output, prompt = tmp_path / "output", "a <red> fox, asleep"
     options |= {"num_inference_steps": 2}
-    train(folder, pictures, output, mode="qlora", validation_prompt=prompt, validation_steps=2, **A_FEW_STEPS, **options)
+    train(
+        folder,
+        pictures,
+        output,
+        mode="qlora",
+        validation_prompt=prompt,
+        validation_steps=2,
+        **A_FEW_STEPS,
+        **options,
+    )
     assert [json.loads(line)["step"] for line in (output / "samples/samples.jsonl").open()] == [0, 2, 3]
     hone("generate", adapter=output, prompt=prompt, output=tmp_path / "fox.png", **IN_FP32, **options)
     first, last = ((output / f"samples/step-{step}-1.png").read_bytes() for step in (0, 3))
@@ -172,17 +261,39 @@ def test_samples_are_what_generate_draws_and_are_in_the_report(tiny, pictures, t
 @pytest.mark.parametrize(("kind", "mode"), [("sdxl", "pretrain"), ("flux", "qlora")])
 def test_ranks_and_a_resume_give_the_result_of_one_run(kind, mode, tiny, pictures, tmp_path):
     _, folder, options, _ = tiny(kind)
-    options |= IN_FP32 | {"model": folder, "dataset": pictures, "mode": mode, "max_steps": 4, "save_steps": 2, "eval_split": 1}
-    options |= {"optim": "sgd", "learning_rate": 0.05, "proportion_empty_prompts": 0.4, "validation_prompt": "moon", "num_inference_steps": 1}
+    options |= IN_FP32 | {
+        "model": folder,
+        "dataset": pictures,
+        "mode": mode,
+        "max_steps": 4,
+        "save_steps": 2,
+        "eval_split": 1,
+    }
+    options |= {
+        "optim": "sgd",
+        "learning_rate": 0.05,
+        "proportion_empty_prompts": 0.4,
+        "validation_prompt": "moon",
+        "num_inference_steps": 1,
+    }
 
     def result_of(name, *launcher, **more):
         run([*launcher, HONE, "train", *words_of(options | more | {"output_dir": tmp_path / name})])
         return saved_tensors(tmp_path / name) | saved_tensors(tmp_path / name / "unet")
 
     one = result_of("one", per_device_train_batch_size=4)
-    assert_close("resumed", result_of("resumed", per_device_train_batch_size=4, resume_from_checkpoint=tmp_path / "one/checkpoint-2"), one, 0)
+    assert_close(
+        "resumed",
+        result_of(
+            "resumed", per_device_train_batch_size=4, resume_from_checkpoint=tmp_path / "one/checkpoint-2"
+        ),
+        one,
+        0,
+    )
     for shard in ("none", "full"):
-        assert_close(shard, result_of(shard, *mpirun(2), per_device_train_batch_size=2, shard=shard), one, 1e-5)
+        assert_close(
+            shard, result_of(shard, *mpirun(2), per_device_train_batch_size=2, shard=shard), one, 1e-5
+        )
     (pictures / "3.txt").write_text("sun")
     (pictures / "4.txt").write_text("sun")
     words = words_of(options | {"per_device_train_batch_size": 4, "output_dir": tmp_path / "one"})
@@ -201,11 +312,27 @@ def test_a_second_run_encodes_nothing_and_a_damaged_encoding_is_made_again(tiny,
 
 def test_what_does_not_suit_is_refused_by_name(tiny, tiny_model, pictures, tmp_path):
     _, folder, options, _ = tiny("sdxl")
-    command = ["train", "--model", folder, "--dataset", pictures, "--output_dir", tmp_path / "output", "--resolution"]
+    command = [
+        "train",
+        "--model",
+        folder,
+        "--dataset",
+        pictures,
+        "--output_dir",
+        tmp_path / "output",
+        "--resolution",
+    ]
     assert "needs a multiple of 8" in refusal_of(*command, 30)
-    for option, value in [("packing", True), ("timestep_shift", 2), ("guidance_scale", 2), ("lora_dropout", 0.1)]:
+    for option, value in [
+        ("packing", True),
+        ("timestep_shift", 2),
+        ("guidance_scale", 2),
+        ("lora_dropout", 0.1),
+    ]:
         assert f"--{option}" in refusal_of(*command, SIDE, f"--{option}", value)
-    assert "--resolution: is for a diffusion model" in refusal_of("plan", "--model", tiny_model("gpt2"), "--resolution", 8)
+    assert "--resolution: is for a diffusion model" in refusal_of(
+        "plan", "--model", tiny_model("gpt2"), "--resolution", 8
+    )
     assert "--output picture.png" in refusal_of("generate", "--model", folder, "--prompt", "a fox")
     (pictures / "2.png").write_bytes((pictures / "2.png").read_bytes()[:2000])
     assert "2.png" in refusal_of(*command, SIDE)

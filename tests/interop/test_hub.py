@@ -12,6 +12,8 @@ import huggingface_hub.constants
 import pytest
 from filelock import FileLock
 from harness import HONE
+from PIL import Image
+from tiny_pipelines import config_of, pipeline_of
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 MODEL = "acme/tiny"
@@ -47,8 +49,11 @@ def etag(name):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def name(self):
+        return self.path.partition("/resolve/")[2].partition("/")[2]
+
     def do_HEAD(self):
-        name = self.path.rpartition("/")[2]
+        name = self.name()
         self.send_response(200 if name in FILES else 404)
         self.send_header("X-Repo-Commit", COMMIT)
         self.send_header("Content-Length", len(FILES.get(name, b"")))
@@ -59,7 +64,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_GET(self):
-        name = self.path.rpartition("/")[2]
+        name = self.name()
         if name in FILES:
             self.server.downloads.append(name)
         self.do_HEAD()
@@ -183,3 +188,28 @@ def test_ranks_that_share_a_cache_download_each_file_once(hub):
     outcome = run_on(hub, "train", "pretrain", "--gpus", "3")
     assert outcome.returncode == 0, outcome.stderr
     assert sorted(hub.downloads) == sorted(FILES)
+
+
+def test_of_a_pipeline_only_what_is_read_is_downloaded(hub, tmp_path, monkeypatch):
+    pipeline_of(config_of("sdxl")).save_pretrained(tmp_path / "sdxl")
+    needed = [file for file in (tmp_path / "sdxl").rglob("*") if file.is_file()]
+    files = {str(file.relative_to(tmp_path / "sdxl")): file.read_bytes() for file in needed}
+    spare = {"sd_xl_base_1.0.safetensors": b"1", "unet/diffusion_pytorch_model.fp16.safetensors": b"2"}
+    monkeypatch.setitem(globals(), "FILES", files | spare)
+    Image.new("RGB", (16, 16)).save(tmp_path / "a.png")
+    words = [
+        "--model",
+        MODEL,
+        "--dataset",
+        tmp_path / "a.png",
+        "--instance_prompt",
+        "a",
+        "--resolution",
+        "16",
+    ]
+    settings = {"HF_HOME": hub.folder, "HF_ENDPOINT": hub.endpoint, "XDG_CACHE_HOME": tmp_path}
+    subprocess.run([HONE, "prepare", *words], env=settings, check=True)
+    assert not spare.keys() & hub.downloads
+    more = ["--device", "cpu", "--max_steps", "1", "--output_dir", tmp_path / "output"]
+    subprocess.run([HONE, "train", *words, *more], env=settings | {"HF_HUB_OFFLINE": "1"}, check=True)
+    assert (tmp_path / "output/pytorch_lora_weights.safetensors").exists()

@@ -56,7 +56,7 @@ ImageSize draw(const Settings& settings, Device& device) {
   const Path file = options.output.value_or("");
   check_picture_file(file);
   const Limits limits(settings.device, &device);
-  const Job job{denoiser_form(source, settings, model, limits, false),
+  const Job job{in_storage(denoiser_form(source, settings, model, false), settings, limits, false),
                 settings,
                 1,
                 1,
@@ -81,8 +81,8 @@ ImageSize draw(const Settings& settings, Device& device) {
 EvalResult evaluate_pictures(Source& source, const Settings& settings, Device& device, Team& team) {
   const DiffusionModel model = diffusion_model(source, settings);
   const Limits limits(settings.device, device, team);
-  Job job = denoising_job(denoiser_form(source, settings, model, limits, false), settings, model,
-                          settings.steps.eval_batch_size());
+  Job job = denoising_job(in_storage(denoiser_form(source, settings, model, false), settings, limits, false),
+                          settings, model, settings.steps.eval_batch_size());
   job.reserve = [&](Network& network, const Settings& options, const Plan& plan) {
     const Denoising objective(network, Denoising::form_of(plan, options, false, model));
   };

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "train/diffusion/album.h"
+#include "train/diffusion/frozen_files.h"
 #include "train/diffusion/painter.h"
 #include "train/learner.h"
 #include "train/task.h"
@@ -38,23 +39,15 @@ std::string samples_before(const Path& index, int64_t step) {
   return kept;
 }
 
-void copy_file_to(const Path& file, const Path& folder) {
-  std::error_code ignored;
-  if (std::filesystem::equivalent(file, folder / file.filename(), ignored)) return;
-  make_folder(folder);
-  AtomicFile copy(folder / file.filename());
-  copy.write(MappedFile(file).bytes());
-  copy.commit();
-}
-
 class PictureTask final : public Task {
  public:
   PictureTask(Source& source, const Settings& settings)
       : source_(source), settings_(settings), model_(diffusion_model(source, settings)) {}
 
   Job job(const Limits& limits) override {
-    Job job = denoising_job(denoiser_form(source_, settings_, model_, limits, true), settings_, model_,
-                            settings_.steps.per_device_train_batch_size);
+    Job job =
+        denoising_job(in_storage(denoiser_form(source_, settings_, model_, true), settings_, limits, true),
+                      settings_, model_, settings_.steps.per_device_train_batch_size);
     job.reserve = [this](Network& network, const Settings& options, const Plan& plan) {
       const PictureLearner all(network, options, plan, model_);
     };
@@ -115,7 +108,7 @@ class PictureTask final : public Task {
     leads_ = team.leads();
     types_ = start_network(*network_, source_, settings_, settings_.mode == Mode::pretrain);
     if (programs_->painter) programs_->painter->load(source_);
-    if (!trains_adapter(settings_.mode)) find_frozen_files();
+    if (!trains_adapter(settings_.mode)) frozen_files_.emplace(source_, model_);
   }
 
   StepResult step(const StepOrder& order, int64_t number, double learning_rate) override {
@@ -180,8 +173,7 @@ class PictureTask final : public Task {
           *lora, {source_.lasting_name(), source_.revision(), false, network_->parameters.declared()},
           folder + ".");
     } else {
-      contents.add_model(*network_, Path(folder) / "diffusion_pytorch_model", types_,
-                         settings_.output.save_dtype);
+      contents.add_model(*network_, Path(folder) / denoiser_stem, types_, settings_.output.save_dtype);
       contents.texts[folder + "/config.json"] = json_document(source_.config().object(folder).json());
     }
     return contents;
@@ -189,31 +181,10 @@ class PictureTask final : public Task {
 
   // Checkpoints hold the denoiser alone. The result is a whole pipeline.
   void complete(const Path& folder) const override {
-    for (const auto& [file, part] : frozen_files_) copy_file_to(file, folder / part);
+    if (frozen_files_) frozen_files_->copy_to(folder);
   }
 
  private:
-  // Of a part's weights, only the kind that is read. The index comes last.
-  void find_frozen_files() {
-    std::set<std::pair<Path, std::string>> files;
-    const std::vector<std::string> parts = parts_of_pipeline(source_.config());
-    for (const std::string& part : std::span(parts).subspan(1)) {
-      files.emplace(source_.part({.config = true, .folder = part}) / config_file_of_part(part), part);
-      if (part == "scheduler") continue;
-      const TensorFiles weights = source_.weights_of(part);
-      files.emplace(weights.path(), part);
-      for (const StoredTensor& tensor : weights.tensors()) files.emplace(tensor.file, part);
-    }
-    for (const TextEncoder& encoder : model_.text_encoders) {
-      for (const auto& entry : std::filesystem::directory_iterator(
-               source_.part({.tokenizer = true, .folder = encoder.tokenizer}))) {
-        if (is_file(entry.path())) files.emplace(entry.path(), encoder.tokenizer);
-      }
-    }
-    frozen_files_.assign(files.begin(), files.end());
-    frozen_files_.emplace_back(source_.part({.config = true}) / pipeline_index_file, "");
-  }
-
   Source& source_;
   const Settings& settings_;
   const DiffusionModel model_;
@@ -224,7 +195,7 @@ class PictureTask final : public Task {
   PictureBatch random_batch_;
   FileTypes types_;
   bool leads_ = true;
-  std::vector<std::pair<Path, std::string>> frozen_files_;  // each with its part's folder
+  std::optional<FrozenFiles> frozen_files_;
 };
 
 }  // namespace

@@ -55,7 +55,7 @@ DiffusionModel diffusion_model(Source& source, const Settings& settings) {
 }
 
 NetworkForm denoiser_form(Source& source, const Settings& settings, const DiffusionModel& model,
-                          const Limits& limits, bool trains) {
+                          bool trains) {
   const Part& part = model.denoiser.part;
   NetworkForm form{.model = part, .longest = model.text_length};
   if (const auto& adapter = source.adapter(); adapter && adapter->key_prefix != part.folder + ".")
@@ -67,7 +67,7 @@ NetworkForm denoiser_form(Source& source, const Settings& settings, const Diffus
   if (trains && form.lora && form.lora->dropout > 0)
     refuse("LoRA's dropout is not implemented for diffusion models\n  Give --lora_dropout 0.");
   form.quantization = source.quantization(settings, part.quantization, trains);
-  return in_storage(std::move(form), settings, limits, trains);
+  return form;
 }
 
 int checked_side(const char* option, int side, const DiffusionModel& model) {

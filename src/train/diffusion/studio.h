@@ -12,8 +12,7 @@ namespace hone {
 DiffusionModel diffusion_model(Source& source, const Settings& settings);
 
 // With its LoRA and its quantization.
-NetworkForm denoiser_form(Source& source, const Settings& settings, const DiffusionModel& model,
-                          const Limits& limits, bool trains);
+NetworkForm denoiser_form(Source& source, const Settings& settings, const DiffusionModel& model, bool trains);
 
 // The sizes that pictures are trained at. The first is the square, and none has more pixels. A wide one is
 // followed by its tall twin.
