@@ -53,7 +53,7 @@ Pictures group_norm(const Scope& self, const Pictures& x, ChannelGroups groups, 
 
 Pictures residual_block(const Scope& self, const Pictures& x, int64_t channels, ChannelGroups groups,
                         const Tensor& time) {
-  const Block block(self);
+  const MarkedBlock block(self);
   Pictures y = convolution(self / "conv1", group_norm(self / "norm1", x, groups), channels);
   if (time) y.pixels = modulate(y.pixels, {.shift = dense(self, time, {"time_emb_proj", channels})});
   y = convolution(self / "conv2", group_norm(self / "norm2", y, groups), channels);
@@ -116,12 +116,13 @@ void plain_attention(const Tensor& out, const Tensor& q, const Tensor& k, const 
   }
 }
 
+// In floats, as in the models' own training: at such angles, doubles would differ in the fourth digit.
 void add_waves(std::vector<float>& features, double value, int64_t count) {
   const int64_t half = count / 2;
   for (int64_t i = 0; i < count; ++i) {
-    const double angle =
-        value * std::pow(10000.0, -static_cast<double>(i % half) / static_cast<double>(half));
-    features.push_back(static_cast<float>(i < half ? std::cos(angle) : std::sin(angle)));
+    const float exponent = -std::log(10000.0F) * static_cast<float>(i % half) / static_cast<float>(half);
+    const float angle = static_cast<float>(value) * std::exp(exponent);
+    features.push_back(i < half ? std::cos(angle) : std::sin(angle));
   }
 }
 

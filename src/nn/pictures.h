@@ -13,15 +13,15 @@ struct Pictures {
 };
 
 // Marks what is made while it lives as one block of the graph. Blocks do not nest.
-class Block {
+class MarkedBlock {
  public:
-  explicit Block(const Scope& self) : graph_(self.context().graph) {
+  explicit MarkedBlock(const Scope& self) : graph_(self.context().graph) {
     graph_.is_in_block = true;
     ++graph_.blocks;
   }
-  Block(const Block&) = delete;
-  Block& operator=(const Block&) = delete;
-  ~Block() { graph_.is_in_block = false; }
+  MarkedBlock(const MarkedBlock&) = delete;
+  MarkedBlock& operator=(const MarkedBlock&) = delete;
+  ~MarkedBlock() { graph_.is_in_block = false; }
 
  private:
   Graph& graph_;

@@ -32,7 +32,8 @@ PlanResult plan_training(const Settings& settings) {
     refuse("--world_size counts the ranks of all nodes, so it cannot be less than --gpus");
   const Limits limits(settings.device, device.get(), {0, scale.world_size.value_or(on_node)}, on_node);
   Source source(settings.model, Source::Needs::shape);
-  const Job job = task_for(source, settings)->job(limits);
+  const std::unique_ptr<Task> task = task_for(source, settings);
+  const Job job = task->job(limits);
 
   const Network network(job.form);
   PlanResult result{target ? *target : device->name(),  job.form.precision(), network.parameters.count(),

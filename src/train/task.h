@@ -19,7 +19,7 @@ class Task {
  public:
   virtual ~Task() = default;
 
-  // It reads the model's config alone.
+  // It reads the model's config alone. The job must not outlive the task.
   virtual Job job(const Limits& limits) = 0;
 
   // The first makes the refusals that are quick.

@@ -12,6 +12,7 @@
 #include "train/agreement.h"
 #include "train/commands.h"
 #include "train/keeper.h"
+#include "train/learner.h"
 #include "train/output.h"
 #include "train/recipe.h"
 #include "train/report.h"

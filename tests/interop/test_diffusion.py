@@ -255,7 +255,7 @@ def test_samples_are_what_generate_draws_and_are_in_the_report(tiny, pictures, t
     first, last = ((output / f"samples/step-{step}-1.png").read_bytes() for step in (0, 3))
     assert (tmp_path / "fox.png").read_bytes() == last != first
     page = (output / "report.html").read_text()
-    assert page.count("data:image/png") == 3 and "a &lt;red&gt; fox, asleep" in page and "images/s" in page
+    assert page.count("data:image/png") == 3 and "a &#60;red&#62; fox, asleep" in page and "images/s" in page
 
 
 @pytest.mark.parametrize(("kind", "mode"), [("sdxl", "pretrain"), ("flux", "qlora")])

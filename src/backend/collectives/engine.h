@@ -13,9 +13,9 @@ class Device;
 class Team;
 
 // Its destructor waits for no other rank.
-class Engine {
+class CollectiveEngine {
  public:
-  virtual ~Engine() = default;
+  virtual ~CollectiveEngine() = default;
 
   // For people: "NCCL 2.28.9".
   [[nodiscard]] virtual std::string name() const = 0;

@@ -36,7 +36,7 @@ void add_up(Bytes out, std::span<const Bytes> terms) {
   }
 }
 
-class MpiEngine final : public Engine {
+class MpiEngine final : public CollectiveEngine {
  public:
   explicit MpiEngine(Team& team)
       : ranks_(team.ranks()),
@@ -110,6 +110,6 @@ class MpiEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> open_mpi_engine(Team& team) { return std::make_unique<MpiEngine>(team); }
+std::unique_ptr<CollectiveEngine> open_mpi_engine(Team& team) { return std::make_unique<MpiEngine>(team); }
 
 }  // namespace hone

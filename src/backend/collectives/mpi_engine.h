@@ -9,6 +9,6 @@
 namespace hone {
 
 // All ranks call it, and a process may do so once. Throws InputError if no library suits the launcher.
-std::unique_ptr<Engine> open_mpi_engine(Team& team);
+std::unique_ptr<CollectiveEngine> open_mpi_engine(Team& team);
 
 }  // namespace hone

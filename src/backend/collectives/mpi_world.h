@@ -28,7 +28,7 @@ class World {
   // Returns when all messages have ended.
   void wait();
 
-  // As Engine's.
+  // As CollectiveEngine's.
   void interrupt() { is_interrupted_ = true; }
   void leave();
 

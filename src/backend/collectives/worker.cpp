@@ -6,7 +6,7 @@
 
 namespace hone {
 
-CollectiveWorker::CollectiveWorker(std::unique_ptr<Engine> engine)
+CollectiveWorker::CollectiveWorker(std::unique_ptr<CollectiveEngine> engine)
     : engine_(std::move(engine)), thread_([this] { serve(); }) {}
 
 CollectiveWorker::~CollectiveWorker() {

@@ -13,12 +13,12 @@ namespace hone {
 // A thread that runs the host's collectives in their order, beside the threads that compute.
 class CollectiveWorker {
  public:
-  explicit CollectiveWorker(std::unique_ptr<Engine> engine);
+  explicit CollectiveWorker(std::unique_ptr<CollectiveEngine> engine);
   CollectiveWorker(const CollectiveWorker&) = delete;
   CollectiveWorker& operator=(const CollectiveWorker&) = delete;
   ~CollectiveWorker();
 
-  [[nodiscard]] Engine& engine() const { return *engine_; }
+  [[nodiscard]] CollectiveEngine& engine() const { return *engine_; }
 
   void start(const Collective& op);
 
@@ -32,7 +32,7 @@ class CollectiveWorker {
  private:
   void serve();
 
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<CollectiveEngine> engine_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Collective> queue_;  // the first is running

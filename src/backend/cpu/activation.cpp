@@ -117,7 +117,7 @@ struct Factors {
   Point gate, up;
 };
 
-HWY_INLINE Factors factors_of(const Pairs& x, Floats limit) {
+HWY_INLINE Factors factors_of(const Neighbours& x, Floats limit) {
   const Floats steepness = splat(1.702F);
   const Point capped = at_most(x.first, limit), up = within(x.second, limit);
   const Point swish = gated(capped.value, logistic(steepness * capped.value, steepness));

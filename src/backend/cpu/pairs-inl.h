@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace hone::cpu::HWY_NAMESPACE {
 
-struct Pairs {
+struct Neighbours {
   Floats first, second;
 };
 
@@ -24,15 +24,15 @@ HWY_INLINE void for_each_half(Columns pairs, const Visit& visit) {
   if (2 * pairs.count > lanes) visit(Columns{2 * pairs.first + lanes, 2 * pairs.count - lanes}, lanes);
 }
 
-HWY_INLINE Pairs pairs_at(Row row, Columns at) {
+HWY_INLINE Neighbours pairs_at(Row row, Columns at) {
   std::array<float, 2 * lanes> both{};
   for_each_half(at, [&](Columns half, int64_t i) { hn::StoreU(row[half], floats, both.data() + i); });
-  Pairs pairs;
+  Neighbours pairs;
   hn::LoadInterleaved2(floats, both.data(), pairs.first, pairs.second);
   return pairs;
 }
 
-HWY_INLINE void set_pairs(Row row, Columns at, const Pairs& pairs) {
+HWY_INLINE void set_pairs(Row row, Columns at, const Neighbours& pairs) {
   std::array<float, 2 * lanes> both;
   hn::StoreInterleaved2(pairs.first, pairs.second, floats, both.data());
   for_each_half(at, [&](Columns half, int64_t i) { row.set(half, hn::LoadU(floats, both.data() + i)); });

@@ -16,10 +16,10 @@ void turn_heads(const Rope& op, const Tensor& heads, int64_t token, int64_t posi
   const int64_t half = op.table.cols / 2;
   const Row cosines(op.table, position), sines(op.table, position, half);
   const Floats direction = splat(op.inverse ? -1 : 1);
-  const auto turned = [&](Columns at, const Pairs& x) {
+  const auto turned = [&](Columns at, const Neighbours& x) {
     const Floats cosine = cosines[at], sine = direction * sines[at];
-    return Pairs{hn::NegMulAdd(x.second, sine, x.first * cosine),
-                 hn::MulAdd(x.first, sine, x.second * cosine)};
+    return Neighbours{hn::NegMulAdd(x.second, sine, x.first * cosine),
+                      hn::MulAdd(x.first, sine, x.second * cosine)};
   };
   for (int64_t first = op.form.still; first < heads.cols; first += op.head_width()) {
     const Row front(heads, token, first), back(heads, token, first + half);
@@ -27,7 +27,7 @@ void turn_heads(const Rope& op, const Tensor& heads, int64_t token, int64_t posi
       for_each_vector(0, half, [&](Columns at) { set_pairs(front, at, turned(at, pairs_at(front, at))); });
     } else {
       for_each_vector(0, half, [&](Columns at) {
-        const Pairs x = turned(at, {front[at], back[at]});
+        const Neighbours x = turned(at, {front[at], back[at]});
         front.set(at, x.first);
         back.set(at, x.second);
       });

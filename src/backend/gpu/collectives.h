@@ -26,7 +26,7 @@ class Collectives {
   Driver& driver_;
   std::unique_ptr<Event> started_;
   std::map<int, std::shared_ptr<Event>> done_;  // by ticket
-  std::unique_ptr<Engine> engine_;              // null for one rank alone
+  std::unique_ptr<CollectiveEngine> engine_;    // null for one rank alone
 };
 
 }  // namespace hone::gpu

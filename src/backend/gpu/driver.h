@@ -92,7 +92,7 @@ class Driver {
   virtual std::unique_ptr<Blas> open_blas() = 0;
 
   // All ranks call it. Throws InputError if the library is not installed.
-  virtual std::unique_ptr<Engine> open_engine(Team& team) = 0;
+  virtual std::unique_ptr<CollectiveEngine> open_engine(Team& team) = 0;
 };
 
 Work in_turn(std::vector<Work> steps);

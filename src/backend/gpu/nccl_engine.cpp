@@ -19,7 +19,7 @@ std::string Api::describe(int status) const {
 
 namespace {
 
-class NcclEngine final : public Engine {
+class NcclEngine final : public CollectiveEngine {
  public:
   NcclEngine(const Library& library, std::string name, Team& team, std::function<Handle()> stream)
       : api_{library}, name_(std::move(name)), team_(team), stream_(std::move(stream)) {
@@ -118,8 +118,8 @@ class NcclEngine final : public Engine {
 }  // namespace
 }  // namespace nccl
 
-std::unique_ptr<Engine> open_nccl(const Library& library, std::string name, Team& team,
-                                  std::function<Handle()> stream) {
+std::unique_ptr<CollectiveEngine> open_nccl(const Library& library, std::string name, Team& team,
+                                            std::function<Handle()> stream) {
   if (team.launch().on_node.count == team.ranks().count) default_environment("NCCL_SOCKET_IFNAME", "lo");
   // Otherwise each algorithm takes its buffers on first use, when the plan has left no room for them.
   default_environment("NCCL_RUNTIME_CONNECT", "0");

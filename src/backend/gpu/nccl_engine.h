@@ -8,7 +8,7 @@ namespace hone::gpu {
 
 // All ranks call it. `name` is NCCL or RCCL. `stream` makes the card the calling thread's, and gives the
 // stream of the present queue.
-std::unique_ptr<Engine> open_nccl(const Library& library, std::string name, Team& team,
-                                  std::function<Handle()> stream);
+std::unique_ptr<CollectiveEngine> open_nccl(const Library& library, std::string name, Team& team,
+                                            std::function<Handle()> stream);
 
 }  // namespace hone::gpu

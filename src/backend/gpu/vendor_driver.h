@@ -105,7 +105,7 @@ class VendorDriver : public Driver {
   }
   [[nodiscard]] Handle stream() const { return streams_.at(static_cast<size_t>(queue_)).get(); }
 
-  std::unique_ptr<Engine> engine_of(const Library& library, std::string name, Team& team) {
+  std::unique_ptr<CollectiveEngine> engine_of(const Library& library, std::string name, Team& team) {
     has_peers_ = true;
     return open_nccl(library, std::move(name), team, [this] {
       api_.select.check(select_());

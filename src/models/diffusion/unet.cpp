@@ -131,7 +131,7 @@ class Unet {
       if (config_.attends_up.end()[-1 - level]) x = transformer(self / "attentions" / i, x, level);
     }
     if (level == 0) return x;
-    const Block block(self);
+    const MarkedBlock block(self);
     return convolution(self / "upsamplers.0.conv", doubled(x), x.pixels.cols);
   }
 
@@ -148,7 +148,7 @@ class Unet {
                    {"to_out.0", width});
     };
     Residual x([&] {
-      const Block block(self);
+      const MarkedBlock block(self);
       return dense(self, group_norm(self / "norm", in, {config_.groups.count, 1e-6F}, false).pixels,
                    {"proj_in", width});
     }());

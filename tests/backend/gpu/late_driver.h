@@ -38,7 +38,7 @@ class LateDriver final : public gpu::Driver {
   std::unique_ptr<gpu::Event> make_event() override { return std::make_unique<Mark>(*this); }
   void wait() override { finish(queue_.size()); }
   std::unique_ptr<gpu::Blas> open_blas() override { return nullptr; }
-  std::unique_ptr<Engine> open_engine(Team& /*team*/) override { return nullptr; }
+  std::unique_ptr<CollectiveEngine> open_engine(Team& /*team*/) override { return nullptr; }
 
   void enqueue(gpu::Work work, double seconds = 0) {
     queue_.push_back(std::move(work));

@@ -149,7 +149,7 @@ class CudaDriver final : public VendorDriver<Api> {
     return open_cublas(version / 1000, stream());
   }
 
-  std::unique_ptr<Engine> open_engine(Team& team) override {
+  std::unique_ptr<CollectiveEngine> open_engine(Team& team) override {
     for (const std::string folder : {"", "/usr/local/cuda/lib64/"}) {
       if (const auto library = Library::open(folder + "libnccl.so.2"))
         return engine_of(*library, "NCCL", team);

@@ -65,7 +65,7 @@ class HipDriver final : public VendorDriver<Api> {
   }
 
   // The one beside the runtime comes first, since one of another ROCm would load a second runtime.
-  std::unique_ptr<Engine> open_engine(Team& team) override {
+  std::unique_ptr<CollectiveEngine> open_engine(Team& team) override {
     const std::string runtime = api().library.path();
     for (const std::string& folder : {runtime.substr(0, runtime.rfind('/') + 1), std::string()}) {
       if (const auto library = Library::open(folder + "librccl.so.1"))

@@ -31,7 +31,7 @@ template <typename T>
 HONE_DEVICE void sort_taps(const SortTapsParameters& p) {
   for_each_piece<1>(p.extent, [&](int64_t output, int64_t input) {
     T* const weight = p.weight.at<T>(output, input * p.taps);
-#pragma unroll 3
+#pragma unroll 1
     for (int tap = 0; tap < p.taps; ++tap) {
       const int64_t at = output * p.output_step + tap * p.tap_step + input;
       if (p.goes_back) {

@@ -86,7 +86,7 @@ class HostEvent final : public Event {
 
 // The card's memory is the host's, so MPI can carry it. Ranks may await in different orders and still meet,
 // since an await runs all earlier collectives first.
-class QueuedEngine final : public Engine {
+class QueuedEngine final : public CollectiveEngine {
  public:
   QueuedEngine(Queues& queues, Team& team) : queues_(queues), mpi_(open_mpi_engine(team)) {}
 
@@ -101,7 +101,7 @@ class QueuedEngine final : public Engine {
 
  private:
   Queues& queues_;
-  std::unique_ptr<Engine> mpi_;
+  std::unique_ptr<CollectiveEngine> mpi_;
 };
 
 // The memory that the card can reach. It is the heap's, and a block of it may outlive the driver.
@@ -182,7 +182,7 @@ class Simulator final : public Driver {
   std::unique_ptr<Event> make_event() override { return std::make_unique<HostEvent>(queues_); }
   void wait() override {}
   std::unique_ptr<Blas> open_blas() override { return nullptr; }
-  std::unique_ptr<Engine> open_engine(Team& team) override {
+  std::unique_ptr<CollectiveEngine> open_engine(Team& team) override {
     return std::make_unique<QueuedEngine>(queues_, team);
   }
 
