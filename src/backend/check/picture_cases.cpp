@@ -76,8 +76,7 @@ void add_picture_checks(Checks& checks) {
       c.graph.add(Softmax{c.normal(DType::f32, 3, cols, 3, -200), c.graph.temporary(c.dtype, 3, cols)});
   });
   checks.add("joined rows and columns", [](Case& c) {
-    const Tensor rows = c.graph.temporary(c.dtype, 5, 19);
-    fill(rows, 0);
+    const Tensor rows = c.normal(5, 19);
     scatter(rows, c.indices({4, 0, 2}), c.activation(3, 19), Scatter::Mode::assign);
     scatter(rows, c.indices({1, 3}), c.activation(2, 19), Scatter::Mode::assign);
     c.backward_from(side_by_side({c.normal(5, 3), rows, c.activation(5, 8)}));

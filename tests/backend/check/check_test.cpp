@@ -7,6 +7,7 @@
 
 #include "backend/check/first_use.h"
 #include "base/error.h"
+#include "graph/ops/convolution_parts.h"
 #include "support/files.h"
 #include "support/reference_device.h"
 
@@ -35,6 +36,9 @@ TEST(Check, TheReferencePassesAndEveryOpIsReached) {
   std::set<size_t> kinds;
   test::ReferenceDevice device([&](const Op& op) {
     kinds.insert(op.index());
+    if (const auto* convolution = std::get_if<Convolution>(&op)) {
+      for (const Op& part : parts_of(*convolution)) kinds.insert(part.index());
+    }
     run_reference(op);
   });
   for (const Check& check : all_checks()) EXPECT_EQ(run_check(device, check), std::nullopt) << check.name;

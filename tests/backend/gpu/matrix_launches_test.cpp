@@ -18,6 +18,7 @@
 #include "backend/gpu/watchdog.h"
 #include "backend/reference/reference.h"
 #include "base/memory.h"
+#include "graph/ops/convolution_parts.h"
 #include "support/errors.h"
 
 namespace hone::gpu {
@@ -50,8 +51,9 @@ std::vector<Kind> ops_of(void (*add_checks)(Checks&)) {
 // The names of the kernels that a target's code holds, but for those that some checks reach.
 std::set<std::string> kernels_missed_by(const std::vector<Check>& checks, const Target& target) {
   std::set<std::string> missed;
-  const CompiledTarget& code = *std::ranges::find(embedded_targets(), target.name, &CompiledTarget::name);
-  for (const std::string& ptx : unpack_images(code)) {
+  const auto code = std::ranges::find(embedded_targets(), target.name, &CompiledTarget::name);
+  if (code == embedded_targets().end()) return {"this build has no code for the target"};
+  for (const std::string& ptx : unpack_images(*code)) {
     constexpr std::string_view mark = ".entry ";
     for (size_t at = ptx.find(mark); at != std::string::npos; at = ptx.find(mark, at)) {
       at += mark.size();
@@ -69,12 +71,19 @@ std::set<std::string> kernels_missed_by(const std::vector<Check>& checks, const 
       }
     }
   };
+  const auto cross_off_with_parts = [&](const auto& op) {
+    if constexpr (requires { op.room.patches; }) {
+      for (const Op& part : parts_of(op)) std::visit(cross_off, part);
+    }
+    cross_off(op);
+  };
   for (const Check& check : checks) {
     Case built(check.dtype, check.gradient_dtype);
     check.build(built);
     const CaseMemory memory(built);
     const auto pages = allocate_pages(std::ssize(memory.bytes));
-    for (const Op& op : built.graph.segments.front().ops) std::visit(cross_off, memory.bind(op, pages.get()));
+    for (const Op& op : built.graph.segments.front().ops)
+      std::visit(cross_off_with_parts, memory.bind(op, pages.get()));
   }
   return missed;
 }

@@ -80,9 +80,11 @@ HONE_DEVICE void group_norm_stats(const GroupNormParameters& p) {
   for_each_piece<1>(p.extent, [&](int64_t run, int64_t col) {
     const int first = static_cast<int>(col) / p.width * p.width, cols = p.shape.cols;
     const float* const totals = p.totals.at<float>(run, first);
-    const float per_row = 1 / static_cast<float>(p.shape.rows), per_col = 1 / static_cast<float>(p.width);
+    const float per_row = fast_reciprocal(static_cast<float>(p.shape.rows)),
+                per_col = fast_reciprocal(static_cast<float>(p.width));
     float first_sum = 0, second_sum = 0;
     if (p.d_out) {
+#pragma unroll 1
       for (int j = 0; j < p.width; ++j) {
         const float weight = load(p.weight.at<T>(0, first + j));
         first_sum += weight * totals[j];
@@ -93,8 +95,10 @@ HONE_DEVICE void group_norm_stats(const GroupNormParameters& p) {
       return;
     }
     const T* const pivots = p.x.at<T>(run * p.shape.rows, first);
+#pragma unroll 1
     for (int j = 0; j < p.width; ++j) first_sum += load(pivots + j) + totals[j] * per_row;
     const float mean = first_sum * per_col;
+#pragma unroll 1
     for (int j = 0; j < p.width; ++j) {
       const float apart = load(pivots + j) - mean;
       second_sum += (totals[cols + j] + 2 * apart * totals[j]) * per_row + apart * apart;
