@@ -38,9 +38,11 @@ std::vector<Launch> group_norm_launches(const AnyOp& op, const Tensor& out, cons
                               static_cast<int>(x.cols / op.form.groups),
                               op.form.epsilon,
                               op.form.silu};
+  GroupNormParameters of_groups = p;
+  if (means) of_groups.stats = p.means;
   return {sum_parts_of_runs(std::string(AnyOp::name) + "_sums", pieces, op.partials, p),
           sum_columns(op.totals, op.partials, false),
-          over("group_norm_stats", {x.dtype, false}, op.form.runs, x.cols, target, p).front(),
+          over("group_norm_stats", {x.dtype, false}, op.form.runs, x.cols, target, of_groups).front(),
           over(AnyOp::name, pieces, x.rows, x.cols, target, p).front()};
 }
 

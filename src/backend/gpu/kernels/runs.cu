@@ -74,7 +74,8 @@ HONE_DEVICE void group_norm_sums(const GroupNormParameters& p) {
 }
 HONE_ROW_KERNELS(group_norm_sums, GroupNormParameters, row_threads, 3)
 
-// A thread for each column of each run, which goes through the totals of its whole group.
+// A thread for each column of each run, which goes through the totals of its whole group. Going backwards,
+// its `stats` are the means.
 template <typename T>
 HONE_DEVICE void group_norm_stats(const GroupNormParameters& p) {
   for_each_piece<1>(p.extent, [&](int64_t run, int64_t col) {
@@ -90,8 +91,8 @@ HONE_DEVICE void group_norm_stats(const GroupNormParameters& p) {
         first_sum += weight * totals[j];
         second_sum += weight * totals[cols + j];
       }
-      *p.means.at<float>(run, col) = first_sum * per_row * per_col;
-      *p.means.at<float>(run, cols + col) = second_sum * per_row * per_col;
+      *p.stats.at<float>(run, col) = first_sum * per_row * per_col;
+      *p.stats.at<float>(run, cols + col) = second_sum * per_row * per_col;
       return;
     }
     const T* const pivots = p.x.at<T>(run * p.shape.rows, first);
