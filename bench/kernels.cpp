@@ -144,6 +144,7 @@ std::vector<int> uneven_offsets(const Experts& experts) {
   for (int e = 0; e < experts.count; ++e)
     ends.push_back(ends.back() + 0.5 + random::uniform(random::draw(1, e)));
   std::vector<int> offsets;
+  offsets.reserve(ends.size());
   for (const double end : ends) offsets.push_back(static_cast<int>(end / ends.back() * experts.slots));
   return offsets;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times a workload's training steps in PyTorch, with transformers or diffusers and PEFT, and prints a line of JSON.
+"""Times a workload's training steps in PyTorch and Hugging Face's libraries, and prints a line of JSON.
 
 It takes the first GPU, in bf16, or else the CPU, in fp32. Like `hone bench`, it draws weights and tokens at
 random, and a step includes clipping and AdamW.

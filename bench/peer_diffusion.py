@@ -1,4 +1,4 @@
-"""peer.py's model and batch for SDXL and FLUX: diffusers' denoiser, on latents and captions that are cached."""
+"""peer.py's model and batch for SDXL and FLUX: diffusers' denoiser, on cached latents and captions."""
 
 from typing import Any
 

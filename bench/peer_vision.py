@@ -1,4 +1,4 @@
-"""What peer.py does differently for Llama 3.2 Vision. As in `hone bench`, each row opens with one image of the most tiles."""
+"""What peer.py does differently for Llama 3.2 Vision. Each row opens with one image of the most tiles."""
 
 from typing import Any
 

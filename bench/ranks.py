@@ -76,7 +76,8 @@ def check_results(folder: Path, args: argparse.Namespace) -> bool:
 
     def train(case: tuple[str, str, str]) -> tuple[torch.Tensor, torch.Tensor]:
         precision, mode, way = case
-        options = shared | {"precision": precision, "mode": mode, "output_dir": folder / "-".join(case)}
+        output = folder / "-".join(case)
+        options = shared | {"precision": precision, "mode": mode, "output_dir": output}
         options |= {"lora_dropout": 0.1} if "lora" in mode else {}
         if way in SHARDS:
             options |= {"shard": way, "gradient_accumulation_steps": 2}
@@ -84,7 +85,7 @@ def check_results(folder: Path, args: argparse.Namespace) -> bool:
             rows = 8 if way == "one" else 2
             options |= {"per_device_train_batch_size": rows, "gradient_accumulation_steps": 8 // rows}
         command = [args.hone, "train", *as_arguments(options)]
-        return outcome_of(on_two_ranks(command) if way in SHARDS else command, options["output_dir"])
+        return outcome_of(on_two_ranks(command) if way in SHARDS else command, output)
 
     cases = list(itertools.product(["fp32", "bf16"], MODES, ["one", "split", *SHARDS]))
     with ThreadPoolExecutor(args.jobs) as pool:

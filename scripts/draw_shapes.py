@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Has hone pretrain a small diffusion model on captioned shapes, and checks that it draws what a caption says.
+"""Has hone pretrain a small diffusion model on captioned shapes, and checks what it draws for each caption.
 
-The pictures are made here. hone trains the denoiser alone, so PyTorch first fits a small autoencoder; the text
-encoders keep their random weights. FOLDER gets the run, and shapes.png with one sample for each caption. The exit
-status is 1 if a sample has another colour or shape than its caption's.
+The pictures are made here. hone trains the denoiser alone, so PyTorch first fits a small autoencoder; the
+text encoders keep their random weights. FOLDER gets the run, and shapes.png with one sample for each caption.
+The exit status is 1 if a sample has another colour or shape than its caption's.
 """
 
 import argparse
@@ -118,8 +118,8 @@ def main() -> int:
 
     write_model_and_pictures(args.kind, args.folder)
     options = {
-        "model": args.folder / "start", "dataset": args.folder / "pictures", "output_dir": args.folder / "run",
-        "mode": "pretrain", "resolution": SIDE, "max_seq_length": 20, "max_steps": args.steps,
+        "model": args.folder / "start", "dataset": args.folder / "pictures", "max_steps": args.steps,
+        "output_dir": args.folder / "run", "mode": "pretrain", "resolution": SIDE, "max_seq_length": 20,
         "per_device_train_batch_size": 32, "learning_rate": 1e-3, "warmup_steps": 100, "master_weights": True,
         "proportion_empty_prompts": 0.1 if args.kind == "sdxl" else 0, "save_steps": args.steps,
     }  # fmt: skip

@@ -1,8 +1,8 @@
 """Writes tests/fixtures/models/: a tiny model of each family, and what transformers makes of some rows.
 
 Beside a model's own files, expected.safetensors holds `input_ids` (the rows, end to end), `row_lengths`,
-`loss` (the mean over all next-token targets) and `grad.NAME` for each parameter. Arguments name the families to
-write; by default all.
+`loss` (the mean over all next-token targets) and `grad.NAME` for each parameter. Arguments name the families
+to write; by default all.
 """
 
 import json

@@ -1,7 +1,8 @@
 """Writes tests/fixtures/models/mllama: a tiny Llama 3.2 Vision, and what transformers makes of some rows.
 
-expected.safetensors is as make_model_fixtures.py describes, but a row's targets leave out its image tokens. It also
-holds `picture.N` (height, width and RGB, in the order of their tokens), and `tower` (the tower's output for the first).
+expected.safetensors is as make_model_fixtures.py describes, but a row's targets leave out its image tokens.
+It also holds `picture.N` (height, width and RGB, in the order of their tokens), and `tower` (the tower's
+output for the first).
 """
 
 import json

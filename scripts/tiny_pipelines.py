@@ -1,4 +1,4 @@
-"""Tiny diffusers pipelines of SDXL's and FLUX's structure, with random weights and a token for each letter."""
+"""Tiny diffusers pipelines like SDXL and FLUX, with random weights and a token for each letter."""
 
 import json
 import string

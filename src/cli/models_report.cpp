@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/units.h"
@@ -16,8 +17,8 @@ int run_models(const Request& request) {
   for (const ListedModel& model : list_models()) {
     const CatalogueEntry& entry = *model.entry;
     const std::string& type = model.type;
-    std::vector<std::string> tags;
-    for (const MadName& mad : entry.mad_names) tags.push_back(mad.tag);
+    std::vector<std::string> tags(entry.mad_names.size());
+    std::ranges::transform(entry.mad_names, tags.begin(), &MadName::tag);
     json.push_back({{"name", entry.name},
                     {"model_type", type},
                     {"parameters", model.parameters},

@@ -184,6 +184,7 @@ class PictureReader {
   [[nodiscard]] CaptionedPicture checked(EncodedPicture picture) const {
     const ImageSize size = options_.skip_bad_rows ? decode_image(picture.bytes, picture.name).size
                                                   : size_of_image(picture.bytes, picture.name);
+    if (options_.check) options_.check(size, picture.name);
     return {.name = std::move(picture.name), .bytes = std::move(picture.bytes), .size = size};
   }
 

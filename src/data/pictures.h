@@ -17,6 +17,7 @@ struct PictureOptions {
   std::optional<std::string> instance_prompt;  // the caption of pictures that have none
   bool skip_bad_rows = false;
   std::string split;  // taken where a word names none and the data has it; else train is
+  std::function<void(ImageSize, const std::string& name)> check;  // optional: what it refuses is a bad row
 };
 
 // Unless bad rows are skipped, only its header has been checked, and decode_image may yet refuse it.

@@ -224,7 +224,8 @@ Path locate_model(const std::string& name, const ModelParts& parts, const std::s
 Path locate_model(const std::string& name, const ModelParts& parts, const std::string& revision,
                   const hub::Settings& settings) {
   if (is_local_folder(name)) return name;
-  expect(parts.config || parts.tokenizer || parts.weights || parts.adapter, "some part of a model to fetch");
+  expect(parts.config || parts.tokenizer || parts.weights || parts.adapter || parts.processor,
+         "some part of a model to fetch");
   if (!stays_in_folder(revision)) refuse(R"({}: "{}" is not a branch, tag or commit)", name, revision);
 
   const CachedCopy cached = find_cached(name, parts, revision, settings);

@@ -6,7 +6,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalogue.json)
 file(READ catalogue.json catalogue)
 file(CONFIGURE OUTPUT catalogue_text.cpp @ONLY CONTENT [[
 namespace hone {
-const char* catalogue_text() { return R"json(@catalogue@)json"; }
+constexpr const char* text = R"json(@catalogue@)json";
+const char* catalogue_text() { return text; }
 }  // namespace hone
 ]])
 target_sources(hone_models PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/catalogue_text.cpp)

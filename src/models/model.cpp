@@ -111,6 +111,7 @@ Json config_to_save(const Fields& config, DType type) {
   Json saved = family.sees ? config.json() : text_part_of(config).json();
   if (saved != config.json()) saved["model_type"] = config.text("model_type") + "_text";
   saved.erase("quantization_config");
+  saved.erase("auto_map");  // it names Python files that no result has
   saved["architectures"] = Json::array({family.architecture});
   if (family.sees) {
     for (const char* part : {"text_config", "vision_config"}) saved[part] = with_type(saved[part], type);

@@ -150,6 +150,7 @@ void spell_rotary_for_all_versions(Json& config) {
   config.erase("rope_parameters");
   if (fields.has("rope_theta")) config["rope_theta"] = rule["rope_theta"];
   rule.erase("rope_theta");
+  if (!fields.has(type_key_of(fields))) rule["rope_type"] = "default";
   // To GPT-OSS, a null means YaRN.
   const bool is_usual =
       fields.text(type_key_of(fields), "default") == "default" && config.value("model_type", "") != "gpt_oss";

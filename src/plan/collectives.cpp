@@ -91,7 +91,7 @@ class CollectivePass {
     for (int64_t i = 0; i < std::ssize(ops); ++i) {
       for (const auto& [tensor, access] : operands_of(ops[i])) {
         const Slot* slot = slots_[tensor->buffer];
-        if (slot == nullptr || !(slot->is_divided || (slot->kind == Kind::gradients && summing_.is_due)))
+        if (slot == nullptr || (!slot->is_divided && (slot->kind != Kind::gradients || !summing_.is_due)))
           continue;
         const Slot* row = &state_.at(slot->row);
         const auto [entry, is_new] = known.try_emplace(row, visits.size());

@@ -9,8 +9,8 @@ namespace hone {
 
 int64_t total_of(const Breakdown& bytes) { return std::accumulate(bytes.begin(), bytes.end(), int64_t{0}); }
 
-void StateLayout::name_slot(const std::string& name, Slot slot) {
-  expect(slots_.try_emplace(name, std::move(slot)).second, "a new name for new state");
+void StateLayout::name_slot(const std::string& name, const Slot& slot) {
+  expect(slots_.try_emplace(name, slot).second, "a new name for new state");
 }
 
 void StateLayout::add(const std::string& name, int64_t bytes, Kind kind, Home home) {

@@ -64,7 +64,7 @@ class StateLayout {
   [[nodiscard]] int64_t bytes(Home home) const { return total_of(bytes_[home]); }
 
  private:
-  void name_slot(const std::string& name, Slot slot);
+  void name_slot(const std::string& name, const Slot& slot);
 
   Ranks ranks_;
   std::map<std::string, Slot> slots_;

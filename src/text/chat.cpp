@@ -14,6 +14,7 @@ namespace hone {
 namespace {
 
 constexpr const char* default_file = "chat_template.jinja";
+constexpr const char* processor_file = "chat_template.json";  // as transformers 4 saves a processor's
 constexpr const char* tool_use_file = "additional_chat_templates/tool_use.jinja";
 
 Json object_in(const Path& file) { return is_present(file) ? read_json_object(file) : Json::object(); }
@@ -164,9 +165,12 @@ struct ChatTemplate::Parts {
     } else if (is_present(folder / default_file)) {
       add_file("default", folder / default_file);
       if (is_present(folder / tool_use_file)) add_file("tool_use", folder / tool_use_file);
-    } else if (config.contains("chat_template") && !config["chat_template"].is_null()) {
-      origin = config_file.string();
-      sources = read_config_templates(config["chat_template"], origin);
+    } else if (const Json own = config.value("chat_template", Json()),
+               listed =
+                   own.is_null() ? object_in(folder / processor_file).value("chat_template", Json()) : own;
+               !listed.is_null()) {
+      origin = (own.is_null() ? folder / processor_file : config_file).string();
+      sources = read_config_templates(listed, origin);
       for (const Source& source : sources)
         templates.emplace_back(source.text, fmt::format("{}: {} chat_template", origin, source.name));
     } else {

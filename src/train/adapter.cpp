@@ -68,6 +68,8 @@ std::vector<std::string> modules_in(const TensorFiles& files, std::string_view p
   for (const StoredTensor& tensor : files.tensors()) {
     std::string_view name = tensor.name;
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+    if (constexpr std::string_view inner = "language_model."; name.starts_with(inner))
+      name.remove_prefix(inner.size());
     for (const std::string_view suffix : {".lora_A.weight", ".lora_embedding_A", ".lora.down.weight"}) {
       if (name.ends_with(suffix)) modules.emplace_back(name.substr(0, name.size() - suffix.size()));
     }

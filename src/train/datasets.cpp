@@ -216,6 +216,12 @@ void DataSource::warn_of_losses(const Dataset& dataset) const {
 void DataSource::introduce(const Dataset& dataset, std::string_view role) const {
   console::say(fmt::format("{} data: {}", role, dataset.summary()));
   warn_of_losses(dataset);
+  if (pipeline_.maker.max_images > 0 && dataset.census().pictures == 0) {
+    console::warn(
+        fmt::format("no row of the {} data has an image\n  --dataset_columns image=NAME names their column. "
+                    "For text alone, give --max_images 0.",
+                    role));
+  }
   if (dataset.windows() == 0) refuse_without_targets(dataset, dataset.store().data_files().front());
 }
 

@@ -50,10 +50,9 @@ void check_export_folder(const ExportSettings& options, Source& source) {
   std::error_code error;
   if (equivalent(folder, source.folder(), error))
     refuse("{}: holds the model that is being read\n  Choose another --output.", options.output);
-  if (is_present(folder / adapter_config_file)) {
-    refuse(
-        "{}: holds an adapter, which transformers would add to the merged model\n  Choose another --output.",
-        options.output);
+  if (is_present(folder / adapter_config_file) || is_present(folder / pipeline_adapter_file)) {
+    refuse("{}: holds an adapter, which could be added to the merged model again\n  Choose another --output.",
+           options.output);
   }
   if (options.overwrite) return;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {

@@ -43,13 +43,21 @@ Found find_parameter(const TensorFiles& files, const Parameter& parameter, const
     }
     return found;
   }
-  refuse("{}: the tensor {} is missing, and {} calls for it", files.path().string(), names.front(), config);
+  const bool is_joined = std::ranges::any_of(files.tensors(), [](const StoredTensor& stored) {
+    return stored.name.ends_with(".mlp.experts.gate_up_proj");
+  });
+  refuse("{}: the tensor {} is missing, and {} calls for it{}", files.path().string(), names.front(), config,
+         is_joined ? "\n  If the file has the experts as transformers 5 keeps them in memory, save it again "
+                     "with save_pretrained's defaults."
+                   : "");
 }
 
 // The plan goes by config.json, and so does transformers.
 void check_packing(const Quantization& quantization, bool has_mxfp4, const Parameter& parameter,
                    const Found& found) {
   const Packing in_file = found.packing();
+  if (!has_mxfp4 && parameter.shape.size() == 3 && in_file == Packing::none)
+    return;  // bitsandbytes leaves stacks alone
   const bool says_so = quantization || (has_mxfp4 && parameter.is_conv1d);
   if (says_so ? parameter.packing == Packing::none || parameter.packing == in_file : in_file == Packing::none)
     return;
@@ -226,8 +234,9 @@ std::vector<Match> match_model(const LanguageModel& model, const std::vector<Wei
 std::vector<Match> match_adapter(const LanguageModel& model, const std::vector<Weight>& weights,
                                  const TensorFiles& files) {
   constexpr std::string_view config = "adapter_config.json, on this model,";
-  const Spellings spellings = [](const std::string& name) {
-    return std::vector{std::string(adapter_key_prefix) + name};
+  const std::string prefix(adapter_key_prefix);
+  const Spellings spellings = [&](const std::string& name) {
+    return std::vector{prefix + name, prefix + model.prefix_in_files + name};
   };
   const bool has_own_head = std::ranges::count(weights, head_weight, &Weight::name) > 0;
   std::vector<Match> matches;
@@ -252,8 +261,10 @@ std::vector<Match> match_adapter(const LanguageModel& model, const std::vector<W
       repeats.insert(name);
     }
   }
-  refuse_leftovers(files, matches, config,
-                   [&](const StoredTensor& stored) { return repeats.contains(stored.name); });
+  refuse_leftovers(files, matches, config, [&](const StoredTensor& stored) {
+    return repeats.contains(stored.name) ||
+           (stored.name.starts_with(prefix) && model.is_of_another_part(stored.name.substr(prefix.size())));
+  });
   return matches;
 }
 

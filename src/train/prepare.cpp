@@ -9,7 +9,8 @@ int64_t prepare(const Settings& settings) {
   Source source(settings.model, Source::needs_of(settings.mode));
   if (source.draws()) return prepare_pictures(source, settings);
   const DataSource data(source, settings);
-  model_form(source, settings, data.max_length(), true);
+  const NetworkForm form = model_form(source, settings, data.max_length(), true);
+  if (const Vision* vision = form.vision()) Processor::read(source, *vision);
   const Datasets datasets = data.load_and_introduce();
   if (settings.mode != Mode::pretrain) source.weights();
   return datasets.training.windows();

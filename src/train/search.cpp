@@ -317,7 +317,7 @@ Plan find_plan(const Job& job, const Limits& limits) {
   bool fits = false;
   for (const Job& way : ways_to_shard(job)) {
     Plan plan = Search(way, limits).run();
-    if (fits && !(plan.fits(limits) && plan.seconds < 0.98 * best.seconds)) continue;
+    if (fits && (!plan.fits(limits) || plan.seconds >= 0.98 * best.seconds)) continue;
     best = std::move(plan);
     fits = best.fits(limits);
   }

@@ -50,6 +50,18 @@ Path locate_config(const std::string& name, const std::string& revision) try {
   refuse("{}\n  Did you mean {}? hone models lists the catalogue.", error.what(), *nearest);
 }
 
+void refuse_if_partial(const Path& folder) {
+  if (is_file(folder / adapter_config_file) || is_file(folder / pipeline_adapter_file))
+    refuse("{0}: holds an adapter, and not a whole model\n  Give it as --adapter {0}.", folder.string());
+  for (const char* part : {"unet", "transformer"}) {
+    if (is_file(folder / part / "config.json"))
+      refuse(
+          "{0}: holds a denoiser, and not a whole pipeline\n  Put its {1}/ in a copy of the pipeline that it "
+          "came from.",
+          folder.string(), part);
+  }
+}
+
 }  // namespace
 
 TokenizerFiles::TokenizerFiles(const Path& tokenizer_json)
@@ -127,11 +139,7 @@ const Fields& Source::config() {
   if (config_) return *config_;
   if (!is_file(config_file()) && is_file(folder() / pipeline_index_file))
     return config_.emplace(read_pipeline_config());
-  if (!is_file(config_file()) && is_file(folder() / pipeline_adapter_file))
-    refuse("{0}: holds an adapter, and not a whole model\n  Give it as --adapter {0}.", folder().string());
-  if (!is_file(config_file()) && is_file(folder() / adapter_config_file)) {
-    refuse("{0}: holds an adapter, and not a whole model\n  Give it as --adapter {0}.", folder().string());
-  }
+  if (!is_file(config_file())) refuse_if_partial(folder());
   if (!adapter_ && is_file(folder() / adapter_config_file))
     console::warn(fmt::format("{0}: the adapter beside the model is not used without --adapter {0}",
                               folder().string()));
@@ -186,6 +194,7 @@ TokenizerFiles Source::tokenizer() {
 }
 
 ChatTemplate Source::chat_template(const TokenizerFiles& files) {
+  if (has_config() && config().has("vision_config")) processor_folder();  // which may bring it
   return ChatTemplate::load(files.folder, files.tokenizer,
                             {.file = settings_.chat_template.value_or(""),
                              .now = settings_.date ? settings_.date : fixed_date(),

@@ -44,7 +44,7 @@ class Task {
   virtual std::function<StepResult()> random_step(int64_t number, double learning_rate) = 0;
   virtual double held_out_loss() = 0;
 
-  // It is also called before the first, with none done.
+  // It comes after the step's checkpoint, and also before the first step, with none done.
   virtual void after_step(int64_t /*done*/, bool /*is_last*/) {}
 
   // The weights as they stand, and the files that go with them.

@@ -90,6 +90,7 @@ class Run {
       if (writers != nullptr && (keeper.is_due(done) || signal != 0))
         keeper.save(done, {contents(), network_, *writers, progress()});
       keeper.poll();
+      if (signal == 0) task_->after_step(done, done == steps_);
     }
     keeper.wait();
     console::clear_status();
@@ -209,7 +210,6 @@ class Run {
     if (settings_.data.holds_out() &&
         (done % settings_.output.eval_steps.value_or(order_.steps_per_epoch()) == 0 || done == steps_))
       history_.add_evaluation(done, task_->held_out_loss());
-    task_->after_step(done, done == steps_);
   }
 
   // The step alone gives the position in the data, the learning rate and every random number.

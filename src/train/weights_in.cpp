@@ -121,6 +121,12 @@ std::optional<Lora> lora_beside_tower(Source& source, const Settings& settings, 
   return lora;
 }
 
+int layers_with_experts(const NetworkForm& form) {
+  const Trunk trunk(form, 1, Trunk::Purpose::evaluation);
+  const auto routes = [](const Op& op) { return std::holds_alternative<Route>(op); };
+  return static_cast<int>(std::ranges::count_if(trunk.graph.segments.front().ops, routes));
+}
+
 }  // namespace
 
 std::vector<Match> match_base(const NetworkForm& form, const std::vector<Weight>& weights,
@@ -167,6 +173,7 @@ NetworkForm model_form(Source& source, const Settings& settings, int64_t longest
       refuse("--layers is {}, but it takes {} to reach one that sees", *layers,
              form.vision()->first_layer + 1);
     form.most_layers = *layers;
+    std::get<LanguageModel>(form.model).experts.layers = layers_with_experts(form);
   }
   form.freezes_tower = trains && settings.model.freeze_vision_tower;
   if (form.freezes_tower && form.vision() == nullptr)

@@ -63,12 +63,14 @@ std::string zip_of(const std::map<std::string, std::string>& entries, bool is_zi
   std::string directory;
   for (const auto& [name, data] : entries) {
     const std::string size = little<uint64_t>(data.size());
-    const std::string wide = is_zip64 ? "\1\0\x18\0"s + size + size + little<uint64_t>(file.size()) : "";
+    const std::string wide =
+        is_zip64 ? fmt::format("{}{}{}{}", "\1\0\x18\0"s, size, size, little<uint64_t>(file.size())) : "";
     const std::string fields = little<uint16_t>(0) + little<uint16_t>(method) + std::string(8, '\0') +
                                narrow(data.size()) + narrow(data.size()) + little<uint16_t>(name.size());
-    directory += "PK\1\2...." + fields + little<uint16_t>(wide.size()) + std::string(10, '\0') +
-                 narrow(file.size()) + name + wide;
-    file += "PK\3\4.." + fields + little<uint16_t>(3) + name + "pad" + data;
+    directory +=
+        "PK\1\2...." + fields + little<uint16_t>(wide.size()) + std::string(10, '\0') + narrow(file.size());
+    directory.append(name).append(wide);
+    file += fmt::format("PK\3\4..{}{}{}pad{}", fields, little<uint16_t>(3), name, data);
   }
   const std::string start = narrow(file.size());
   std::string locator;
@@ -242,7 +244,7 @@ TEST_F(Pickles, AnythingButTensorsIsRefusedByName) {
            {tensor, "what it holds is a tensor, and not a dictionary"},
            {"}" + word("model") + "}s", "\"model\" is a dictionary, and not a tensor"},
            {"}" + word("w") + "ctorch\nFloatStorage\n)Rs", "\"w\" is not a plain tensor"},
-           {"}(" + word("w") + tensor + word("w") + tensor + "u", "\"w\" twice"}}) {
+           {fmt::format("}}({0}{1}{0}{1}u", word("w"), tensor), "\"w\" twice"}}) {
     EXPECT_THAT(refusal_of(saved(Format::zip, pickle(body))), HasSubstr(cause));
   }
 }

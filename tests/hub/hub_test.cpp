@@ -88,7 +88,7 @@ TEST_F(Hub, ShardsFollowTheirIndexIntoSubfolders) {
 }
 
 TEST_F(Hub, PickledWeightsAreFetchedOnlyIfThereAreNoSafetensors) {
-  const auto fetched = [&](const Files& files, ModelParts parts) {
+  const auto fetched = [&](const Files& files, const ModelParts& parts) {
     push(files);
     settings.offline = false;
     const Path snapshot = locate(parts);

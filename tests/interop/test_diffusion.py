@@ -310,8 +310,29 @@ def test_a_second_run_encodes_nothing_and_a_damaged_encoding_is_made_again(tiny,
     assert [file.stat().st_mtime_ns for file in sound] == times
 
 
+def test_an_encoder_that_changes_is_noticed(tiny, pictures):
+    pipeline, folder, options, rows = tiny("sdxl")
+    evaluate(folder, pictures, **options)
+    pipeline.text_encoder_2.get_input_embeddings().weight[90:400] *= -1
+    pipeline.save_pretrained(folder)
+    theirs = mean_loss(pipeline, rows, key_of("evaluation"))
+    assert_close("loss", evaluate(folder, pictures, **options), theirs, 1e-5)
+
+
+def test_a_sample_that_fails_does_not_cost_the_run(tiny, pictures, tmp_path):
+    pipeline, folder, options, _ = tiny("sdxl")
+    pipeline.vae.decoder.conv_out.bias.fill_(torch.nan)
+    pipeline.save_pretrained(folder, variant="fp16")
+    for plain in [*folder.rglob("model.safetensors"), *folder.rglob("*_model.safetensors")]:
+        plain.unlink()
+    options |= {"mode": "full", "max_steps": 1, "validation_prompt": "a", "num_inference_steps": 1}
+    train(folder, pictures, tmp_path / "output", **options)
+    assert not list((tmp_path / "output").rglob("*.png"))
+    diffusers.DiffusionPipeline.from_pretrained(tmp_path / "output")
+
+
 def test_what_does_not_suit_is_refused_by_name(tiny, tiny_model, pictures, tmp_path):
-    _, folder, options, _ = tiny("sdxl")
+    folder = tiny("sdxl")[1]
     command = [
         "train",
         "--model",
@@ -334,7 +355,10 @@ def test_what_does_not_suit_is_refused_by_name(tiny, tiny_model, pictures, tmp_p
         "plan", "--model", tiny_model("gpt2"), "--resolution", 8
     )
     assert "--output picture.png" in refusal_of("generate", "--model", folder, "--prompt", "a fox")
+    inside = ["--validation_prompt", "a", "--output_dir", pictures / "run"]
+    assert "taken for pictures to train on" in refusal_of(*command, SIDE, *inside)
     (pictures / "2.png").write_bytes((pictures / "2.png").read_bytes()[:2000])
+    assert "2.png" in refusal_of("prepare", *command[1:], SIDE)
     assert "2.png" in refusal_of(*command, SIDE)
     shutil.rmtree(folder / "text_encoder_2")
     assert "text_encoder_2" in refusal_of(*command, SIDE)

@@ -20,6 +20,7 @@ from harness import (
     write_rows,
 )
 from make_model_fixtures import FAMILIES, load_model, randomise
+from peft import LoraConfig, get_peft_model
 from safetensors.torch import save_file
 from transformers import AutoConfig, Llama4ForConditionalGeneration
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
@@ -141,10 +142,8 @@ def test_qlora_trains_over_the_values_that_export_writes(base, tiny_model, datas
     hone("export", model=model, load_in_4bit=True, output=plain)
     before, after = saved_tensors(model), saved_tensors(plain)
     for name, tensor in before.items():
-        is_packed = (
-            name.endswith(("_proj", "_proj.weight", "mqa.weight", "Wqkv.weight"))
-            or ".w" in name
-            and "experts" in name
+        is_packed = name.endswith(("_proj", "_proj.weight", "mqa.weight", "Wqkv.weight")) or (
+            ".w" in name and "experts" in name
         )
         assert (0.01 < relative_error(after[name], tensor) < 0.2) == is_packed, name
     train(model, dataset, adapter, mode="qlora", lora_target_modules="all-linear,down_proj", **A_FEW_STEPS)
@@ -228,6 +227,10 @@ def test_llama_4_loads_from_a_checkpoint_that_also_sees(tiny_model, dataset, tmp
     train(model, dataset, tmp_path / "adapter", **A_FEW_STEPS)
     theirs = reference_loss(load_adapter(model, tmp_path / "adapter"), examples)
     assert_close("adapted", evaluate(model, dataset, adapter=tmp_path / "adapter"), theirs)
+    config = LoraConfig(r=2, target_modules=["q_proj", "o_proj"], init_lora_weights=False)
+    get_peft_model(whole.float(), config).save_pretrained(tmp_path / "of_whole")
+    theirs = reference_loss(whole.language_model.double().eval(), examples)
+    assert_close("PEFT's", evaluate(model, dataset, adapter=tmp_path / "of_whole"), theirs)
 
 
 def test_mpts_steepest_slope_follows_its_config(tiny_model, dataset, monkeypatch):

@@ -11,7 +11,7 @@ from pathlib import Path
 import huggingface_hub.constants
 import pytest
 from filelock import FileLock
-from harness import HONE
+from harness import HONE, ROOT
 from PIL import Image
 from tiny_pipelines import config_of, pipeline_of
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -213,3 +213,16 @@ def test_of_a_pipeline_only_what_is_read_is_downloaded(hub, tmp_path, monkeypatc
     more = ["--device", "cpu", "--max_steps", "1", "--output_dir", tmp_path / "output"]
     subprocess.run([HONE, "train", *words, *more], env=settings | {"HF_HUB_OFFLINE": "1"}, check=True)
     assert (tmp_path / "output/pytorch_lora_weights.safetensors").exists()
+
+
+def test_prepare_fetches_the_image_processor_of_a_model_that_sees(hub, monkeypatch):
+    folder = ROOT / "tests/fixtures/models/mllama"
+    names = ["config.json", "preprocessor_config.json"]
+    files = FILES | {name: (folder / name).read_bytes() for name in names}
+    config = json.loads(files["config.json"])
+    config["text_config"]["vocab_size"] = 257
+    monkeypatch.setitem(globals(), "FILES", files | {"config.json": json.dumps(config).encode()})
+    assert run_on(hub, "prepare", "pretrain").returncode == 0
+    assert "preprocessor_config.json" in hub.downloads
+    outcome = run_on(hub, "train", "pretrain", offline=True)
+    assert outcome.returncode == 0 and "no row of the training data has an image" in outcome.stderr

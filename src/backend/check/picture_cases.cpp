@@ -47,9 +47,9 @@ void add_open_attention_check(Checks& checks, int runs, int queries, int keys, i
   checks.add(
       fmt::format("open attention, {} runs of {} queries and {} keys, {} wide", runs, queries, keys, width),
       [=](Case& c) {
-        std::vector<Place> places;
+        std::vector<Place> places(runs * queries);
         for (int i = 0; i < runs * queries; ++i)
-          places.push_back({queries == keys ? i % keys : 0, 0, i / queries * keys, (i / queries + 1) * keys});
+          places[i] = {queries == keys ? i % keys : 0, 0, i / queries * keys, (i / queries + 1) * keys};
         const Tensor q = c.activation(runs * queries, heads * width),
                      both = c.activation(runs * keys, 2 * q.cols);
         c.backward_from(

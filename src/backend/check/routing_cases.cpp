@@ -55,9 +55,9 @@ void add_route_checks(Checks& checks, int tokens, int experts, RouteForm form) {
   }
   checks.add(name + ", with ties", DType::f32, [=](Case& c) {
     constexpr std::array levels{-1.0F, -0.0F, 0.0F, -200.0F, -1.0F, 0.0F, 150.0F};
-    std::vector<float> logits;
+    std::vector<float> logits(tokens * experts);
     for (int i = 0; i < tokens * experts; ++i)
-      logits.push_back(levels[random::mix(i) % (1 + (i / experts + 3) % levels.size())]);
+      logits[i] = levels[random::mix(i) % (1 + (i / experts + 3) % levels.size())];
     route(c.values(DType::f32, tokens, experts, logits), form, true);
   });
 }

@@ -67,10 +67,11 @@ class Pickle::Machine {
       : result_(result), input_(input), is_allowed_(is_allowed) {}
 
   const Object* run() {
-    if (input_.number<Opcode>() != Opcode::proto) refuse_damage("its pickle names no protocol");
+    const auto next = [&] { return Opcode{input_.number<uint8_t>()}; };
+    if (next() != Opcode::proto) refuse_damage("its pickle names no protocol");
     if (const int protocol = input_.number<uint8_t>(); protocol < 2 || protocol > 5)
       refuse("is a pickle of protocol {}, and only 2 to 5 can be read", protocol);
-    for (Opcode opcode{}; (opcode = input_.number<Opcode>()) != Opcode::stop;) {
+    for (Opcode opcode = next(); opcode != Opcode::stop; opcode = next()) {
       spend(1);
       step(opcode);
     }

@@ -15,7 +15,7 @@
 
 namespace hone {
 
-void for_each_listed_picture(const Settings& settings, bool held_out,
+void for_each_listed_picture(const Settings& settings, const DiffusionModel& model, bool held_out,
                              const std::function<void(CaptionedPicture)>& visit) {
   const std::vector<std::string>& words = held_out ? settings.data.eval_dataset : settings.data.dataset;
   if (words.empty())
@@ -23,9 +23,14 @@ void for_each_listed_picture(const Settings& settings, bool held_out,
         "--dataset is missing\n  Give a folder of pictures, each with its caption in a .txt file of the same "
         "name.");
   const PictureSettings& options = settings.pictures;
+  const auto check = [buckets = buckets_for(options, model)](ImageSize size, const std::string& name) {
+    if (const ImageSize scaled = Framing(size, buckets).scaled;
+        int64_t{scaled.width} * scaled.height > most_image_pixels)
+      refuse("{}: is {} by {} pixels, which is too thin to crop", name, size.width, size.height);
+  };
   for_each_picture(words,
                    {options.image_column, options.caption_column, options.instance_prompt,
-                    settings.data.skip_bad_rows, held_out ? "validation" : ""},
+                    settings.data.skip_bad_rows, held_out ? "validation" : "", check},
                    visit);
 }
 
@@ -36,7 +41,7 @@ Album::Album(const Settings& settings, const DiffusionModel& model, Encodings& e
   const auto encode = [&](Ranks sharers) {
     entries_.clear();
     std::vector<std::string> captions;
-    for_each_listed_picture(settings, held_out, [&](CaptionedPicture picture) {
+    for_each_listed_picture(settings, model, held_out, [&](CaptionedPicture picture) {
       const bool is_own = size() % sharers.count == sharers.own;
       Entry& entry = entries_.emplace_back(Entry{Framing(picture.size, buckets), "", picture.caption});
       entry.latent = encodings.add_picture(std::move(picture), entry.framing, is_own);
@@ -52,6 +57,10 @@ Album::Album(const Settings& settings, const DiffusionModel& model, Encodings& e
         return encodings.has_latent(entry.latent, entry.framing.size);
       }))
     encode({});
+  if (!team.ranks().are_many()) return;
+  std::vector<std::string> captions(entries_.size());
+  std::ranges::transform(entries_, captions.begin(), &Entry::caption);
+  encodings.add_captions(captions);
 }
 
 Album Album::split_off(const Settings& settings) {
@@ -108,8 +117,8 @@ PictureBatch Album::batch_of(std::span<const int64_t> numbers) const {
   PictureBatch batch{.load = [this](int64_t number, bool has_caption) {
     const auto& [framing, latent, caption] = entries_[number];
     return LatentPicture{encodings_->latent(latent, framing.size),
-                          has_caption ? encodings_->caption(caption) : encodings_->no_caption(),
-                          framing.conditions()};
+                         has_caption ? encodings_->caption(caption) : encodings_->no_caption(),
+                         framing.conditions()};
   }};
   for (const int64_t number : numbers) batch.by_bucket[entries_[number].framing.bucket].push_back(number);
   return batch;

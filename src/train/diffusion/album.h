@@ -9,7 +9,7 @@
 namespace hone {
 
 // Of --dataset, or of --eval_dataset.
-void for_each_listed_picture(const Settings& settings, bool held_out,
+void for_each_listed_picture(const Settings& settings, const DiffusionModel& model, bool held_out,
                              const std::function<void(CaptionedPicture)>& visit);
 
 class Album {

@@ -74,7 +74,9 @@ ImageSize draw(const Settings& settings, Device& device) {
   network.engine.allocate(device, disk_folder());
   start_network(network, source, settings, false);
   painter.load(source);
-  write_file(file, encode_png(painter.paint(order)));
+  const std::optional<Image> picture = painter.paint(order);
+  if (!picture) fail("the picture is not finite\n  Do the weights hold NaN or infinity?");
+  write_file(file, encode_png(*picture));
   return size;
 }
 
@@ -107,9 +109,13 @@ int64_t prepare_pictures(Source& source, const Settings& settings) {
   const DiffusionModel model = diffusion_model(source, settings);
   tokenizers_of(source, model);
   int64_t count = 0;
-  for_each_listed_picture(settings, false, [&](const CaptionedPicture&) { ++count; });
-  if (!settings.data.eval_dataset.empty())
-    for_each_listed_picture(settings, true, [](const CaptionedPicture&) {});
+  for (const bool held_out : {false, true}) {
+    if (held_out && settings.data.eval_dataset.empty()) break;
+    for_each_listed_picture(settings, model, held_out, [&](const CaptionedPicture& picture) {
+      decode_image(picture.bytes, picture.name);
+      count += held_out ? 0 : 1;
+    });
+  }
   source.weights_of(model.autoencoder.encoder.folder);
   for (const TextEncoder& encoder : model.text_encoders) source.weights_of(encoder.part.folder);
   if (settings.mode != Mode::pretrain) source.weights();
@@ -122,7 +128,7 @@ std::vector<PictureFacts> inspect_pictures(const Settings& settings) {
   const std::vector<ImageSize> buckets = buckets_for(settings.pictures, model);
   const std::vector<PromptTokenizer> tokenizers = tokenizers_of(source, model);
   std::vector<PictureFacts> all;
-  for_each_listed_picture(settings, false, [&](const CaptionedPicture& picture) {
+  for_each_listed_picture(settings, model, false, [&](const CaptionedPicture& picture) {
     const Framing framing(picture.size, buckets);
     all.push_back({picture.name, picture.caption, picture.size, framing.scaled, framing.size,
                    is_cut(tokenizers, model, picture.caption)});

@@ -7,6 +7,7 @@
 #include "base/cache.h"
 #include "base/console.h"
 #include "base/error.h"
+#include "base/file_stamp.h"
 #include "base/threads.h"
 #include "base/units.h"
 #include "hub/digest.h"
@@ -28,6 +29,22 @@ Path encodings_folder() {
 std::string name_for(std::string_view mark, std::span<const std::byte> bytes) {
   const std::string both = fmt::format("{} {}", mark, hub::sha256(bytes));
   return hub::sha256(std::as_bytes(std::span(both))).substr(0, 32) + ".safetensors";
+}
+
+// Latents' names are part of a run's mark of its data, so they must hold on any machine.
+std::string checksums_of_all(const TensorFiles& weights) {
+  std::string all;
+  for (const StoredTensor& tensor : weights.tensors()) all += std::to_string(checksum(tensor.bytes));
+  return hub::sha256(std::as_bytes(std::span(all)));
+}
+
+// A text encoder is too large to read for each run.
+std::string stamps_of_all(const TensorFiles& weights) {
+  std::set<Path> files;
+  for (const StoredTensor& tensor : weights.tensors()) files.insert(tensor.file);
+  std::string all = std::to_string(mark_of_weights(weights));
+  for (const Path& file : files) all += stamp_of(file).value_or("");
+  return all;
 }
 
 // The values came from `type`, so they lose nothing in it.
@@ -66,9 +83,6 @@ int64_t size_of_text(const TextEncoder& encoder) {
 }
 
 std::vector<float> framed_pixels(const CaptionedPicture& picture, const Framing& framing) {
-  if (int64_t{framing.scaled.width} * framing.scaled.height > most_image_pixels)
-    refuse("{}: is {} by {} pixels, which is too thin to crop", picture.name, picture.size.width,
-           picture.size.height);
   const Image image =
       cropped(resized(decode_image(picture.bytes, picture.name), framing.scaled, Filter::lanczos),
               framing.left, framing.top, framing.size);
@@ -106,9 +120,11 @@ Encodings::Encodings(Source& source, const Settings& settings, const DiffusionMo
 
 std::string Encodings::mark_of_part(const Part& part) const {
   const DType precision = settings_.device.precision.value_or(device_.is_gpu() ? DType::bf16 : DType::f32);
-  return fmt::format("{} {} {} {} {} {}", encoding_version, model_.type, part.folder, precision == DType::f32,
-                     mark_of_weights(source_.weights_of(part.folder)),
-                     json_line(source_.config().object(part.folder).json()));
+  const TensorFiles weights = source_.weights_of(part.folder);
+  return fmt::format(
+      "{} {} {} {} {} {}", encoding_version, model_.type, part.folder, precision == DType::f32,
+      &part == &model_.autoencoder.encoder ? checksums_of_all(weights) : stamps_of_all(weights),
+      json_line(source_.config().object(part.folder).json()));
 }
 
 int64_t Encodings::latent_size(ImageSize size) const {

@@ -1,5 +1,6 @@
 #include "train/diffusion/frozen_files.h"
 
+#include <map>
 #include <set>
 
 #include "base/model_files.h"
@@ -26,15 +27,30 @@ FrozenFiles::FrozenFiles(Source& source, const DiffusionModel& model) {
   files_.emplace_back(source.part({.config = true}) / pipeline_index_file, "");
 }
 
+// diffusers finds a variant's file only when it is asked for, and prefers an older plain one.
 void FrozenFiles::copy_to(const Path& folder) const {
+  std::map<Path, Path> sources;
   for (const auto& [file, part] : files_) {
-    const Path target = folder / part / file.filename();
-    if (std::error_code ignored; std::filesystem::equivalent(file, target, ignored)) continue;
-    make_folder(target.parent_path());
-    AtomicFile copy(target);
-    copy.write(MappedFile(file).bytes());
-    copy.commit();
+    const bool is_variant = file.stem().extension() == ".fp16";
+    sources[folder / part /
+            (is_variant ? file.stem().replace_extension(file.extension()) : file.filename())] = file;
   }
+  const auto copy = [&](const Path& target) {
+    if (std::error_code ignored; std::filesystem::equivalent(sources[target], target, ignored)) return;
+    make_folder(target.parent_path());
+    AtomicFile file(target);
+    file.write(MappedFile(sources[target]).bytes());
+    file.commit();
+    if (target.filename() != "config.json") return;
+    for (const std::string_view name : part_weight_sources) {
+      const Path other = target.parent_path() / name;
+      if (!sources.contains(other) && name.find(".fp16.") == std::string_view::npos) remove(other);
+    }
+  };
+  for (const auto& [target, file] : sources) {
+    if (target.filename() != pipeline_index_file) copy(target);
+  }
+  copy(folder / pipeline_index_file);
 }
 
 }  // namespace hone

@@ -70,7 +70,7 @@ std::vector<float> Painter::predict(std::span<const float> tokens, const Caption
   return read_output(network_.engine, prediction_state, std::ssize(tokens));
 }
 
-Image Painter::decode(std::span<const float> tokens) {
+std::optional<Image> Painter::decode(std::span<const float> tokens) {
   const Autoencoder& vae = model_.autoencoder;
   std::vector<float> latent(tokens.size());
   for (int64_t i = 0; i < std::ssize(latent); ++i)
@@ -80,13 +80,13 @@ Image Painter::decode(std::span<const float> tokens) {
   Image image{size_, {}};
   for (const float value :
        read_output(network_.engine, pixels_state, int64_t{3} * size_.width * size_.height)) {
-    if (!std::isfinite(value)) fail("the picture is not finite\n  Do the weights hold NaN or infinity?");
+    if (!std::isfinite(value)) return std::nullopt;
     image.rgb.push_back(static_cast<uint8_t>(std::lround(127.5F * (std::clamp(value, -1.0F, 1.0F) + 1))));
   }
   return image;
 }
 
-Image Painter::paint(const Order& order) {
+std::optional<Image> Painter::paint(const Order& order) {
   const Frames frames = token_frames(model_, size_);
   const Sampling sampling = model_.schedule.sampling(order.steps, frames.area());
   std::vector<float> x(frames.area() * model_.denoiser.channels), scaled(x.size());

@@ -25,13 +25,14 @@ class Painter {
     random::Key key;
   };
 
-  Image paint(const Order& order);
+  // Empty if it is not finite.
+  std::optional<Image> paint(const Order& order);
 
  private:
   [[nodiscard]] std::shared_ptr<PartGraph> build_decoder() const;
   std::vector<float> predict(std::span<const float> tokens, const Caption& caption,
                              const Conditions& conditions);
-  Image decode(std::span<const float> tokens);
+  std::optional<Image> decode(std::span<const float> tokens);
 
   Network& network_;
   const DiffusionModel& model_;

@@ -3,7 +3,9 @@
 #include <numeric>
 #include <sstream>
 
+#include "base/console.h"
 #include "base/error.h"
+#include "base/signals.h"
 #include "train/diffusion/album.h"
 #include "train/diffusion/frozen_files.h"
 #include "train/diffusion/painter.h"
@@ -39,6 +41,18 @@ std::string samples_before(const Path& index, int64_t step) {
   return kept;
 }
 
+void refuse_output_among_pictures(const Settings& settings) {
+  const Path output = weakly_canonical(absolute(Path(settings.output.output_dir)));
+  for (const std::string& word : settings.data.dataset) {
+    if (is_folder(word) && *output.lexically_relative(canonical(Path(word))).begin() != "..") {
+      refuse(
+          "{}: lies in {}, so its samples would be taken for pictures to train on\n  Choose another "
+          "--output_dir.",
+          settings.output.output_dir, word);
+    }
+  }
+}
+
 class PictureTask final : public Task {
  public:
   PictureTask(Source& source, const Settings& settings)
@@ -60,6 +74,7 @@ class PictureTask final : public Task {
       refuse("--validation_prompt is missing, so there is nothing to draw");
     if (settings_.data.eval_split > 0 && !settings_.data.eval_dataset.empty())
       refuse("--eval_split and --eval_dataset are both given\n  Give one.");
+    if (!settings_.pictures.validation_prompts.empty()) refuse_output_among_pictures(settings_);
   }
 
   void load_data(Device& device, Team& team) override {
@@ -125,11 +140,10 @@ class PictureTask final : public Task {
       };
       const Denoiser& denoiser = model_.denoiser;
       const ImageSize size{settings_.pictures.resolution, settings_.pictures.resolution};
-      const LatentPicture picture{
-          normal(2 * denoiser.channels * token_frames(model_, size).area()),
-          {normal(model_.text_length * denoiser.text_width), normal(denoiser.pooled_width)},
-          Framing(size, {size}).conditions()};
-      random_batch_.load = [picture](int64_t, bool) { return picture; };
+      LatentPicture picture{normal(2 * denoiser.channels * token_frames(model_, size).area()),
+                            {normal(model_.text_length * denoiser.text_width), normal(denoiser.pooled_width)},
+                            Framing(size, {size}).conditions()};
+      random_batch_.load = [only = std::move(picture)](int64_t, bool) { return LatentPicture(only); };
       std::vector<int64_t>& numbers = random_batch_.by_bucket[0];
       numbers.resize(settings_.steps.step_size(network_->parameters.sharding().ranks));
       std::iota(numbers.begin(), numbers.end(), 0);
@@ -149,19 +163,28 @@ class PictureTask final : public Task {
         (!is_last && done % own.validation_steps.value_or(settings_.output.save_steps) != 0))
       return;
     if (!leads_ && !network_->parameters.sharding().divides_weights()) return;
+    const bool is_alone = !network_->parameters.sharding().divides_weights();
     std::string lines = leads_ ? samples_before(index, done) : "";
-    for (size_t i = 0; i < own.validation_prompts.size(); ++i) {
-      const Image image =
+    for (size_t i = 0; i < own.validation_prompts.size() && !(is_alone && StopSignals::received() != 0);
+         ++i) {
+      const std::optional<Image> image =
           programs_->painter->paint({encodings_->caption(own.validation_prompts[i]), encodings_->no_caption(),
                                      own.num_inference_steps.value_or(model_.usual_steps),
                                      model_.usual_guidance, seed_key(settings_, "picture")});
       if (!leads_) continue;
-      const std::string name = fmt::format("step-{}-{}.png", done, i + 1);
-      make_folder(folder);
-      write_file(folder / name, encode_png(image));
-      lines += json_line({{"step", done}, {"prompt", own.validation_prompts[i]}, {"file_name", name}}) + '\n';
+      // A sample is not worth a run.
+      try {
+        if (!image) fail("it is not finite");
+        const std::string name = fmt::format("step-{}-{}.png", done, i + 1);
+        make_folder(folder);
+        write_file(folder / name, encode_png(*image));
+        lines +=
+            json_line({{"step", done}, {"prompt", own.validation_prompts[i]}, {"file_name", name}}) + '\n';
+        write_file(index, lines);
+      } catch (const std::runtime_error& error) {
+        console::warn(fmt::format("sample {} of step {} is left out: {}", i + 1, done, error.what()));
+      }
     }
-    if (leads_) write_file(index, lines);
   }
 
   [[nodiscard]] Contents result() const override {

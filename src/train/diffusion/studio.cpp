@@ -20,6 +20,7 @@ void refuse_language_options(const Settings& settings) {
       {"dataset_text_field or --dataset_columns", !data.columns.empty()},
       {"split_long_rows", data.split_long_rows.value_or(false)},
       {"packing", data.packing},
+      {"train_on or --append_eos", data.train_on_prompt || !data.append_eos},
       {"max_images", data.max_images.has_value()},
       {"freeze_vision_tower", settings.model.freeze_vision_tower},
       {"image", !generation.images.empty()},
@@ -45,7 +46,7 @@ DiffusionModel diffusion_model(Source& source, const Settings& settings) {
   if (options.guidance_scale && !model.denoiser.takes_guidance && !(model.contrasts && options.output))
     refuse("--guidance_scale is given, but this model has no input for it");
   if (options.negative_prompt &&
-      !(model.contrasts && options.guidance_scale.value_or(model.usual_guidance) > 1))
+      (!model.contrasts || options.guidance_scale.value_or(model.usual_guidance) <= 1))
     refuse("--negative_prompt: is for SDXL, with a --guidance_scale above 1");
   if (options.num_inference_steps > schedule.timesteps)
     refuse("--num_inference_steps is more than the scheduler's {} timesteps", schedule.timesteps);

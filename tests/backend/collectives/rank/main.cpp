@@ -106,6 +106,7 @@ class Batch {
 
   void run(bool awaits) {
     std::vector<Op> ops;
+    ops.reserve(2 * entries_.size());
     for (const Entry& entry : entries_) ops.emplace_back(entry.op);
     for (size_t i = entries_.size(); awaits && i-- > 0;) ops.emplace_back(AwaitCollective{entries_[i].op});
     device_.prepare(ops)->run();
