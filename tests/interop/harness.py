@@ -180,12 +180,16 @@ def assert_same_steps(ours, theirs, tolerance=TOLERANCE):
         assert_close(key, *columns, tolerance)
 
 
-def assert_same_greedy_tokens(reference, tokenizer, prompt, count, **options):
+def greedy_tokens(reference, tokenizer, prompt, count):
     ids = torch.tensor([tokenizer.encode(prompt).ids])
     output = reference.generate(
         input_ids=ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, do_sample=False
     )
-    theirs = output[0, ids.shape[1] :].tolist()
+    return output[0, ids.shape[1] :].tolist()
+
+
+def assert_same_greedy_tokens(reference, tokenizer, prompt, count, **options):
+    theirs = greedy_tokens(reference, tokenizer, prompt, count)
     assert len(theirs) == count and len(set(theirs)) > 2, f"the answer {theirs} would prove little"
     ours = json.loads(hone("generate", "--json", prompt=prompt, max_new_tokens=count, **IN_FP32, **options))
     assert ours["token_ids"] == theirs, f"{ours} against {theirs}"

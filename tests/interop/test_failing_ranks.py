@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,9 @@ def hosts():
         for i, name in enumerate(names):
             for words in (f"address add 192.0.2.{i + 1}/24 dev eth0", "link set eth0 up", "link set lo up"):
                 run(["ip", "-n", name, *words.split()])
+        # The kernel may take a second to say that a link is up, and UCX passes over one that is not.
+        while any("state UP" not in run(["ip", "-n", name, "link", "show", "eth0"]).stdout for name in names):
+            time.sleep(0.05)
         # UCX would see that they are one machine, and share memory.
         rename = 'echo "$0" >/proc/sys/kernel/hostname && UCX_TLS=self,tcp exec "$@"'
         yield [["ip", "netns", "exec", name, "unshare", "--uts", "sh", "-c", rename, name] for name in names]

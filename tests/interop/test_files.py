@@ -89,7 +89,7 @@ def test_peft_loads_our_adapters(base, options, tiny_model, dataset, tmp_path):
 @pytest.mark.parametrize(
     ("base", "settings"),
     [
-        *[(name, {}) for name in FAMILIES],
+        *[(name, {"lora_alpha": 16} if name == "llama4" else {}) for name in FAMILIES],
         ("gpt2", {"target_modules": ["c_attn"], "lora_alpha": 16}),
         ("gpt_neo", {"target_modules": ["q_proj", "v_proj"], "lora_dropout": 0.5}),
         ("llama2", {"target_modules": ["layers.1.mlp.up_proj", "o_proj"]}),

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from harness import assert_same_greedy_tokens, load_adapter, random_text, write_adapter
+from harness import assert_same_greedy_tokens, greedy_tokens, load_adapter, random_text, write_adapter
 from make_model_fixtures import load_model
 from tokenizers import Tokenizer
 
@@ -21,7 +21,10 @@ def endless_model(family, tiny_model):
 
 def check(model, reference, prompt_length, **options):
     tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
-    prompt = random_text(random.Random(0), prompt_length)
+    prompts = (random_text(random.Random(seed), prompt_length) for seed in range(50))
+    prompt = next(
+        text for text in prompts if len(set(greedy_tokens(reference, tokenizer, text, NEW_TOKENS))) > 2
+    )
     assert_same_greedy_tokens(reference, tokenizer, prompt, NEW_TOKENS, model=model, **options)
 
 

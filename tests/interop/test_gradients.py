@@ -59,7 +59,7 @@ def test_lora_has_pefts_gradients(family, tiny_model, dataset, tmp_path, assert_
             },
         ),
         ("llama4", {"no_rope_layers": [0, 1], "attn_temperature_tuning": False}),
-        ("mpt", {"attn_config": {"softmax_scale": 0.9}, "d_model": 448, "n_heads": 4, "n_layers": 1}),
+        ("mpt", {"attn_config": {"softmax_scale": 0.05}, "d_model": 448, "n_heads": 4, "n_layers": 1}),
         (
             "qwen3",
             {"attention_bias": True, "use_sliding_window": True, "sliding_window": 5, "max_window_layers": 0},
