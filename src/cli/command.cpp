@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "base/threads.h"
 #include "cli/options.h"
+#include "cli/recommenders.h"
 #include "cli/reports.h"
 
 namespace hone::cli {
@@ -16,7 +17,7 @@ std::vector<Command> make_commands() {
   const std::vector<Group> training{model_options(),  mode_options(),      data_options(),  step_options(),
                                     batch_options(),  optimizer_options(), lora_options(),  output_options(),
                                     device_options(), memory_options(),    scale_options(), picture_options(),
-                                    sample_options()};
+                                    sample_options(), recommender_options()};
   std::vector<Group> timing = training;
   timing.insert(timing.end(), {shortening_options(), bench_options()});
   std::vector<Group> planning = training;
@@ -28,13 +29,17 @@ std::vector<Command> make_commands() {
        "measure the mean loss of a model on a data set",
        "--adapter result --dataset held-out.jsonl",
        {model_options(), mode_options(), data_options(), batch_options(), device_options(), memory_options(),
-        scale_options(), picture_options()},
+        scale_options(), picture_options(), scoring_options()},
        run_eval},
       {"generate",
        "continue a prompt, chat, or draw a picture",
        "--adapter result --prompt \"Once upon a time\"",
        {model_options(), generation_options(), drawing_options(), device_options(), memory_options()},
        run_generate},
+      {"recommend", "list the best items that a user has not met", "--model result --user 42",
+       {recommendation_options(), batch_options(), device_options(), memory_options()}, run_recommend},
+      {"predict", "score each row of a file with a recommender", "--model result --dataset rows.csv",
+       {prediction_options(), batch_options(), device_options(), memory_options()}, run_predict},
       {"export",
        "merge an adapter into its model, for other tools to load",
        "--adapter result --output merged",
@@ -107,6 +112,7 @@ int dispatch(std::span<const std::string> arguments) {
   request.arguments.assign(arguments.begin(), arguments.end());
   console::set_plain(request.plain);
   if (const auto threads = request.settings.device.threads) set_thread_count(static_cast<int>(*threads));
+  suit_to_model(command.name, request);
   return command.run(request);
 }
 

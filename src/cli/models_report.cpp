@@ -11,7 +11,7 @@
 namespace hone::cli {
 
 int run_models(const Request& request) {
-  const std::vector<std::string> modes{"lora", "qlora", "full", "pretrain"};
+  const std::vector<std::string> modes{"lora", "qlora", "full", "pretrain"}, whole_modes{"full", "pretrain"};
   Json json = Json::array();
   std::string text;
   for (const ListedModel& model : list_models()) {
@@ -22,8 +22,8 @@ int run_models(const Request& request) {
     json.push_back({{"name", entry.name},
                     {"model_type", type},
                     {"parameters", model.parameters},
-                    {"modes", modes},
-                    {"hub_id", entry.hub_id},
+                    {"modes", model.takes_lora ? modes : whole_modes},
+                    {"hub_id", entry.hub_id.empty() ? Json() : Json(entry.hub_id)},
                     {"shape",
                      {{"layers", model.layers},
                       {"width", model.width},
@@ -32,13 +32,13 @@ int run_models(const Request& request) {
                     {"mad_tags", tags},
                     {"mad_modes", entry.mad_modes},
                     {"config", entry.config.json()}});
-    text +=
-        fmt::format("{}: {}, {} parameters, {} layers of width {}\n  on the Hub: {}\n", entry.name, type,
-                    format_count(model.parameters), model.layers, format_count(model.width), entry.hub_id);
+    text += fmt::format("{}: {}, {} parameters, {} layers {} width {}\n", entry.name, type, format_count(model.parameters), model.layers,
+                        model.takes_lora ? "of" : "over tables of", format_count(model.width));
+    if (!entry.hub_id.empty()) text += fmt::format("  on the Hub: {}\n", entry.hub_id);
     if (!tags.empty()) text += fmt::format("  in MAD: {}, for {}\n", list_of(tags), list_of(entry.mad_modes));
   }
   report(request, json,
-         fmt::format("{}\nEach takes --mode {}.\nA name or a tag is a --model for plan, bench and --mode "
+         fmt::format("{}\nEach takes --mode {}; recommenders only the last two.\nA name or a tag is a --model for plan, bench and --mode "
                      "pretrain. For weights, give the Hub id.",
                      text, list_of(modes, "or")));
   return 0;

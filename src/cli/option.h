@@ -12,6 +12,10 @@
 #include "base/words.h"
 #include "cli/request.h"
 
+// The body of an option's `apply`, which sees the Request as `request` and the words as `given`.
+#define DO(statement) [](Request& request, const Given& given) { statement; }
+#define SET(field, reading) DO(request.settings.field = given.reading)
+
 namespace hone::cli {
 
 // An option as it was given. Each reading of it throws InputError if the words do not suit.

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-// The body of an option's `apply`, which sees the Request as `request` and the words as `given`.
-#define DO(statement) [](Request& request, const Given& given) { statement; }
-#define SET(field, reading) DO(request.settings.field = given.reading)
 #define SET_FOR_PICTURES(field, value) \
   DO(request.settings.pictures.field = value; note_picture_option(request, given))
 
@@ -45,7 +42,7 @@ OptimizerKind optimizer_of(const Given& given) {
     return OptimizerKind::adamw_8bit;
   return given.choice<OptimizerKind>({{"adamw", OptimizerKind::adamw},
                                       {"adamw_8bit", OptimizerKind::adamw_8bit},
-                                      {"sgd", OptimizerKind::sgd}});
+                                      {"sgd", OptimizerKind::sgd}, {"adagrad", OptimizerKind::adagrad}, {"rowwise_adagrad", OptimizerKind::rowwise_adagrad}});
 }
 
 Schedule schedule_of(const Given& given) {
@@ -219,7 +216,7 @@ Group drawing_options() {
 
 Group batch_options() {
   return {"Batches", {
-      {{"per_device_train_batch_size"}, "N", "rows in a micro-batch (8)",
+      {{"per_device_train_batch_size"}, "N", "rows in a micro-batch (8; 256 for recommenders)",
        SET(steps.per_device_train_batch_size, integer(1, 1 << 20))},
       {{"per_device_eval_batch_size"}, "N", "rows in a batch of evaluation (as in training)",
        SET(steps.per_device_eval_batch_size, integer(1, 1 << 20))}}};
@@ -253,7 +250,7 @@ Group step_options() {
 
 Group optimizer_options() {
   return {"Optimizer", {
-      {{"optim"}, "NAME", "adamw, adamw_8bit or sgd (adamw)", DO(request.settings.optimizer.optim = optimizer_of(given))},
+      {{"optim"}, "NAME", "adamw, adamw_8bit or sgd; for recommenders also adagrad or rowwise_adagrad (adamw; adagrad for DLRM)", DO(request.settings.optimizer.optim = optimizer_of(given))},
       {{"learning_rate"}, "X", "the peak rate (2e-4 with LoRA, 2e-5 for full, 6e-4 for pretrain)",
        SET(optimizer.learning_rate, number(0, 1e12))},
       {{"lr_scheduler_type"}, "NAME", "linear, cosine, constant or constant_with_warmup (linear)",

@@ -20,12 +20,6 @@
 namespace hone::cli {
 namespace {
 
-std::unique_ptr<Device> device_of(const Request& request) {
-  std::unique_ptr<Device> device = open_device(request.settings.device.device);
-  if (request.settings.device.deterministic) device->fix_kernels();
-  return device;
-}
-
 // The next line of standard input that is not blank. A terminal is asked for it.
 std::optional<std::string> next_message() {
   while (std::optional<std::string> line = console::read_line("you: ")) {
@@ -68,15 +62,16 @@ void report_training(const Request& request, const TrainResult& result) {
   Json json{{"steps", result.steps},
             {"skipped_steps", result.skipped_steps},
             {"train_loss", result.train_loss},
-            {result.counts_pictures ? "samples_per_s" : "tokens_per_s", result.tokens_per_s},
+            {speed_key(result.unit), result.tokens_per_s},
             {"device_bytes", result.device_bytes},
             {"host_bytes", result.host_bytes},
             {"output_dir", folder}};
   std::string text =
       fmt::format("trained for {}, mean loss {:.3f}", count_of(result.steps, "step"), result.train_loss);
-  if (result.eval_loss) {
-    json["eval_loss"] = *result.eval_loss;
-    text += fmt::format(", held-out loss {:.3f}", *result.eval_loss);
+  if (result.held_out) {
+    json["eval_loss"] = result.held_out->loss;
+    for (const auto& [name, value] : result.held_out->metrics) json["eval_" + name] = value;
+    text += ", held-out " + in_words(*result.held_out, 3);
   }
   if (result.skipped_steps > 0) text += fmt::format(", {} skipped", count_of(result.skipped_steps, "step"));
   if (result.signal == 0) return report(request, json, fmt::format("{}; the result is in {}", text, folder));
@@ -88,7 +83,13 @@ void report_training(const Request& request, const TrainResult& result) {
 }
 
 void report_evaluation(const Request& request, const EvalResult& result) {
-  const auto [loss, tokens, rows] = result;
+  const auto& [loss, tokens, rows, metrics] = result;
+  if (!metrics.empty()) {
+    Json json{{"loss", loss}};
+    for (const auto& [name, value] : metrics) json[name] = value;
+    json["rows"] = rows;
+    return report(request, json, fmt::format("{}, on {}", in_words({loss, metrics}, 4), count_of(rows, "row")));
+  }
   if (tokens == 0)
     return report(request, {{"loss", loss}, {"rows", rows}},
                   fmt::format("loss {:.4f}, on {}", loss, count_of(rows, "picture")));
@@ -100,7 +101,7 @@ void report_evaluation(const Request& request, const EvalResult& result) {
 void report_timing(const Request& request, const BenchResult& result, const Device& device, Ranks ranks) {
   Json json{{"device", device.name()},
             {"world_size", ranks.count},
-            {result.counts_pictures ? "samples_per_s" : "tokens_per_s", result.tokens_per_s},
+            {speed_key(result.unit), result.tokens_per_s},
             {"tflops", result.tflops},
             {"step_s", result.step_s},
             {"steps", result.steps},
@@ -120,7 +121,7 @@ void report_timing(const Request& request, const BenchResult& result, const Devi
   std::string text = fmt::format(
       "{}, {:.3g} TFLOP/s, {}{}, {:.4g} ms a step (the median of {}), the first step done after "
       "{:.1f} s",
-      speed_in_words(result.tokens_per_s, result.counts_pictures), result.tflops,
+      speed_in_words(result.tokens_per_s, result.unit), result.tflops,
       format_bytes(result.device_bytes),
       ranks.are_many() ? fmt::format(" on each of {} ranks", ranks.count) : "", 1e3 * result.step_s,
       format_count(result.steps), result.first_step_s);
@@ -133,6 +134,12 @@ void report_timing(const Request& request, const BenchResult& result, const Devi
 }
 
 }  // namespace
+
+std::unique_ptr<Device> device_of(const Request& request) {
+  std::unique_ptr<Device> device = open_device(request.settings.device.device);
+  if (request.settings.device.deterministic) device->fix_kernels();
+  return device;
+}
 
 void put(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {

@@ -5,6 +5,7 @@
 #include "cli/request.h"
 
 namespace hone {
+class Device;
 struct Shortening;
 }
 
@@ -30,6 +31,9 @@ int run_models(const Request& request);
 // In hardware_reports.cpp.
 int run_doctor(const Request& request);
 int run_selftest(const Request& request);
+
+// For a command that runs on one rank.
+std::unique_ptr<Device> device_of(const Request& request);
 
 // Standard output: as it is, and as the one of two forms that the request asks for.
 void put(std::string_view text);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/dtype.h"
+#include "base/threads.h"
 
 namespace hone {
 
@@ -28,9 +29,10 @@ int64_t StepOrder::steps_per_epoch() const { return ceil_div(windows, step_size)
 std::vector<int64_t> StepOrder::windows_of(int64_t step) const {
   const random::Key epoch_key = random::draw_long(key, step / steps_per_epoch());
   const int64_t first = step % steps_per_epoch() * step_size;
-  std::vector<int64_t> chosen;
-  for (int64_t i = first; i < std::min(first + step_size, windows); ++i)
-    chosen.push_back(shuffle ? shuffled(i, windows, epoch_key) : i);
+  std::vector<int64_t> chosen(std::min(step_size, windows - first));
+  parallel_for(std::ssize(chosen), 4096, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) chosen[i] = shuffle ? shuffled(first + i, windows, epoch_key) : first + i;
+  });
   return chosen;
 }
 

@@ -131,8 +131,13 @@ std::unique_ptr<records::Source> parquet_source(const Path& file, const std::vec
   return parquet::open(file.string(), bytes, columns, [mapping] { mapping.release(mapping.bytes()); });
 }
 
-std::unique_ptr<records::Source> text_source(records::TextStream text, FileKind kind, RecordOrigin& origin) {
+std::unique_ptr<records::Source> text_source(records::TextStream text, FileKind kind, RecordOrigin& origin, const std::vector<records::BareTable>& bare) {
   text.pass("\n");
+  for (const records::BareTable& table : bare) {
+    if (!starts_bare(text, table)) continue;
+    origin.format = RecordFormat::table;
+    return bare_source(std::move(text), table);
+  }
   if (kind != FileKind::text && text.view(0, 3) == "```") {
     refuse("{}:{}: the data is inside a Markdown code fence\n  Remove this line, and the one that closes it.",
            text.file(), text.line());
@@ -183,7 +188,7 @@ std::string Record::place() const {
   return fmt::format("{}:{}", origin_->file, raw_.number);
 }
 
-RecordReader::RecordReader(const Path& file, std::vector<std::string> columns, records::Warn warn) {
+RecordReader::RecordReader(const Path& file, std::vector<std::string> columns, records::Warn warn, const std::vector<records::BareTable>& bare) {
   records::ByteStream bytes(file.string(), size_of(file));
   const FileKind kind = kind_of(bytes);
   RecordOrigin origin{.file = file.string(), .columns = std::move(columns)};
@@ -191,7 +196,7 @@ RecordReader::RecordReader(const Path& file, std::vector<std::string> columns, r
     origin.format = RecordFormat::parquet;
     source_ = parquet_source(file, origin.columns);
   } else {
-    source_ = text_source(records::TextStream(std::move(bytes), std::move(warn)), kind, origin);
+    source_ = text_source(records::TextStream(std::move(bytes), std::move(warn)), kind, origin, bare);
   }
   origin_ = std::make_shared<RecordOrigin>(std::move(origin));
 }

@@ -20,7 +20,8 @@ Ranges::Run columns_of(const Tensor& x) { return {x.offset, x.offset + x.cols}; 
 
 }  // namespace
 
-Gradients::Gradients(Graph& graph, std::map<int, Tensor> trained, const Tensor& rounding_key)
+Gradients::Gradients(Graph& graph, std::map<int, Tensor> trained, const Tensor& rounding_key,
+                     const std::map<int, Tensor>& inputs)
     : graph_(graph),
       trained_(std::move(trained)),
       rounding_key_(rounding_key),
@@ -28,6 +29,10 @@ Gradients::Gradients(Graph& graph, std::map<int, Tensor> trained, const Tensor& 
       made_in_last_segment_(graph.buffers.size()),
       in_repeated_segment_(graph.segments.back().repeats) {
   for (const auto& [buffer, gradient] : trained_) wanted_[buffer] = true;
+  for (const auto& [buffer, gradient] : inputs) {
+    wanted_[buffer] = true;
+    entries_[buffer].gradient = gradient;
+  }
   for (const Segment& segment : graph.segments) {
     for (const Op& op : segment.ops) {
       const std::vector<Use> uses = uses_of(op);

@@ -20,8 +20,10 @@ class Gradients {
   };
 
   // `trained` maps the buffers of trained weights to their gradients, which are only ever added to. With a
-  // `rounding_key`, each addition to a bf16 one is rounded stochastically.
-  Gradients(Graph& graph, std::map<int, Tensor> trained, const Tensor& rounding_key);
+  // `rounding_key`, each addition to a bf16 one is rounded stochastically. `inputs` says where the gradients
+  // of other buffers are wanted.
+  Gradients(Graph& graph, std::map<int, Tensor> trained, const Tensor& rounding_key,
+            const std::map<int, Tensor>& inputs);
 
   // Whether a trained weight feeds into x. An absent tensor is not wanted.
   [[nodiscard]] bool wanted(const Tensor& x) const { return x && wanted_.at(x.buffer); }

@@ -8,6 +8,7 @@
 
 #include "graph/ops/activation.h"
 #include "graph/ops/attention.h"
+#include "graph/ops/bags.h"
 #include "graph/ops/collective.h"
 #include "graph/ops/convolution.h"
 #include "graph/ops/dequantize.h"
@@ -33,9 +34,9 @@ using Op = std::variant<Accumulate, Activation, ActivationBackward, Add, Attenti
                         AwaitCollective, ClampedSwiglu, ClampedSwigluBackward, Collective, ColumnSum, Combine,
                         Convolution, ConvolutionWeightBackward, Copy, CrossEntropy, CrossEntropyBackward,
                         Dequantize, Dropout, Fill, FillNormal, Gather, GroupedMatmul, GroupedOuterProduct,
-                        GroupNorm, GroupNormBackward, LowRankBackward, Matmul, Modulate, Norm, NormBackward,
-                        OptimizerStep, Patches, Quantize, Rope, Route, RouteBackward, RunSums, Scatter,
-                        Softmax, SortTaps, SplitLatent, SplitLatentBackward, Spread, SumSquares, Transfer,
+                        GroupNorm, GroupNormBackward, Logistic, LowRankBackward, Matmul, Modulate, Norm, NormBackward,
+                        OptimizerStep, Patches, Quantize, Rope, Route, RouteBackward, RowNorms, RowStep, RunSums, Scatter,
+                        Softmax, SortTaps, SortUses, SplitLatent, SplitLatentBackward, Spread, SumBags, SumSquares, Transfer,
                         Transpose, UpdatedMatmul, Upsample>;
 
 std::string_view name_of(const Op& op);

@@ -27,4 +27,12 @@ Tensor Tensor::row_range(int64_t first, int64_t count) const {
   return view;
 }
 
+Tensor Tensor::as_one_row() const {
+  expect(is_dense(), "a dense tensor");
+  Tensor view = *this;
+  view.cols = view.stride = size();
+  view.rows = 1;
+  return view;
+}
+
 }  // namespace hone

@@ -40,6 +40,7 @@ struct Tensor {
 
   [[nodiscard]] Tensor col_range(int64_t first, int64_t count) const;
   [[nodiscard]] Tensor row_range(int64_t first, int64_t count) const;
+  [[nodiscard]] Tensor as_one_row() const;  // of a dense one
 };
 
 // How an op uses an operand. `write` sets every element without reading it; `scratch` holds nothing of

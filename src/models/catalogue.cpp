@@ -29,7 +29,7 @@ std::vector<CatalogueEntry> read_catalogue() {
     const Names repos = fields.value("repos", Names(tags.size(), name));
     std::vector<MadName> mad_names(tags.size());
     for (size_t i = 0; i < tags.size(); ++i) mad_names[i] = {tags[i], repos.at(i)};
-    entries.push_back({name, fields.at("hub_id"), mad_names, fields.value("mad_modes", Names{}),
+    entries.push_back({name, fields.value("hub_id", ""), mad_names, fields.value("mad_modes", Names{}),
                        Fields(config, name), fields.value("aliases", Names{})});
   }
   return entries;

@@ -22,7 +22,7 @@ struct CatalogueEntry {
   [[nodiscard]] const std::string& repo_for(std::string_view spelling) const;
 
   std::string name;
-  std::string hub_id;
+  std::string hub_id;  // a recommender has none
   std::vector<MadName> mad_names;
   std::vector<std::string> mad_modes;
   Fields config;  // the fields that shape the arithmetic

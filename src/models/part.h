@@ -1,4 +1,4 @@
-// One of the networks that make up a diffusion model.
+// A network that is not a language model: a recommender, or one of those that make up a diffusion model.
 #pragma once
 
 #include <functional>

@@ -39,7 +39,7 @@ Tensor base_bias(const Scope& self, std::span<const Module> modules) {
 // As in transformers, a transposed layer is turned round before it is quantized.
 Matmul base_layer(const Scope& self, std::span<const Module> modules, const Tensor& x, LinearForm form) {
   const Context& context = self.context();
-  const Init init{Init::Kind::normal, context.init_deviation * form.init_gain};
+  const Init init = form.init.value_or(Init{Init::Kind::normal, context.init_deviation * form.init_gain});
   Weight weight = stack(modules, "weight", std::mem_fn(&Module::width), x.cols, init);
   for (size_t i = 0; i < modules.size() && !form.is_precise; ++i)
     weight.parameters[i].packing = context.quantization.packing_of(modules[i].scope.name());

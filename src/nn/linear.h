@@ -20,6 +20,7 @@ struct LinearForm {
   bool transposed = false;  // the file holds [in, out], as with GPT-2's Conv1D
   float init_gain = 1;      // on the model's initial deviation
   bool is_precise = false;  // it is never quantized, and its result is f32
+  std::optional<Init> init;  // in place of that deviation
 };
 
 // Projects x through several layers in one product. Their results lie side by side.

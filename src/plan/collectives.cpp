@@ -69,7 +69,7 @@ class CollectivePass {
   }
 
   void add_collective(Collective op, Gap start, Gap end) {
-    op.ticket = tickets_++;
+    op.ticket = -++tickets_;  // apart from those that the graph has already
     add(start, op);
     add(end, AwaitCollective{op});
   }

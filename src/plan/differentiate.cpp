@@ -61,9 +61,12 @@ void differentiate(Graph& graph, const Differentiation& request) {
   const std::vector<Segment> forward = graph.segments;
   SurvivalCheck check;
   for (const auto& [tensor, gradient] : request.seeds) check.take_as_gradient(gradient);
-  Gradients gradients(graph, request.trained, request.rounding_key);
+  Gradients gradients(graph, request.trained, request.rounding_key, request.inputs);
   gradients.pass(request.losses, request.d_losses);
 
+  const auto makes_input = [&](const Use& use) {
+    return changes(use.access) && request.inputs.contains(use.tensor.buffer);
+  };
   for (auto segment = forward.rbegin(); segment != forward.rend(); ++segment) {
     if (segment != forward.rbegin()) {
       expect(!segment->repeats, "only the last segment to repeat");
@@ -75,10 +78,12 @@ void differentiate(Graph& graph, const Differentiation& request) {
     }
     for (const Op& op : std::views::reverse(segment->ops)) {
       const size_t before = graph.segments.back().ops.size();
-      apply_rule(op, gradients);
+      if (std::ranges::none_of(uses_of(op), makes_input)) apply_rule(op, gradients);
       check.after_rule(op, std::span(graph.segments.back().ops).subspan(before));
     }
   }
+  for (const auto& [buffer, gradient] : request.inputs)
+    expect(bool(gradients.of(graph.whole(buffer))), "an input to reach the loss");
 }
 
 }  // namespace hone

@@ -15,6 +15,9 @@ struct Differentiation {
 
   // Further losses, as tensors of the segments before the last, each with its gradient.
   std::vector<std::pair<Tensor, Tensor>> seeds;
+  // Buffers at which the backward pass ends, and which the repeated segment does not read. Their gradients
+  // are written.
+  std::map<int, Tensor> inputs;
 };
 
 // Appends the ops that add to the gradients of the trained weights, and none that lead to frozen ones alone.

@@ -58,7 +58,7 @@ void unpack_weights(Graph& graph);
 void add_collectives(Graph& graph, const StateLayout& state, const Summing& summing);
 
 // State that is not on the device is fetched for each segment that uses it, and sent back if it changed.
-// An embedding on the host is read where it lies.
+// An embedding or a sparse table on the host is read where it lies.
 void add_transfers(Graph& graph, const Savings& savings, const StateLayout& state);
 
 // The temporaries of blocks that the backward segment takes from the forward one.

@@ -49,12 +49,17 @@ Move move_of(Graph& graph, size_t at, int from, int to, Transfer::Route route) {
   return {at, {graph.whole(from), graph.whole(to), route}};
 }
 
+bool is_looked_up(const Op& op, const Tensor* tensor) {
+  if (const auto* bags = std::get_if<SumBags>(&op)) return tensor == &bags->table;
+  const auto* rows = std::get_if<Gather>(&op);
+  return rows != nullptr && tensor == &rows->table;
+}
+
 // A repeated segment has its state fetched before the first repeat, and sent back after the last.
 void move_state(Graph& graph, const std::vector<Home>& homes, std::vector<Moves>& moves) {
   const auto is_away = [&](const Op& op, const Tensor* tensor) {
-    const auto* lookup = std::get_if<Gather>(&op);
     const Home home = homes[tensor->buffer];
-    return home == Home::disk || (home == Home::host && (lookup == nullptr || tensor != &lookup->table));
+    return home == Home::disk || (home == Home::host && !is_looked_up(op, tensor));
   };
   for (size_t s = 0; s < graph.segments.size(); ++s) {
     const size_t around = graph.segments[s].repeats ? 1 : 0;

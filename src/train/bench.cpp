@@ -22,6 +22,14 @@ bool is_enough(const std::vector<double>& seconds, double total, int64_t max_ste
   return std::ssize(seconds) >= warm_up_steps + fewest_timed_steps && total >= timed_seconds;
 }
 
+// Their mean, and their deviation over it.
+std::pair<double, double> spread_of_speeds(std::span<const double> seconds, int64_t each) {
+  double mean = 0, squares = 0;
+  for (const double time : seconds) mean += static_cast<double>(each) / time / static_cast<double>(seconds.size());
+  for (const double time : seconds) squares += std::pow(static_cast<double>(each) / time - mean, 2);
+  return {mean, std::sqrt(squares / static_cast<double>(seconds.size())) / mean};
+}
+
 BenchResult time_steps(const Settings& settings, Device& device, Team& team, double started, bool profile) {
   Source source(settings.model, Source::Needs::shape);
   std::optional<Network> made;  // it outlives the task
@@ -54,7 +62,7 @@ BenchResult time_steps(const Settings& settings, Device& device, Team& team, dou
                      .length = job.form.longest,
                      .precision = job.form.precision(),
                      .shortening = shortening_of(job.form),
-                     .counts_pictures = source.draws()};
+                     .unit = job.unit};
   std::vector<double> seconds;
   StepResult last;
   for (double total = 0; for_any_rank(!is_enough(seconds, total, settings.steps.max_steps));) {
@@ -72,6 +80,7 @@ BenchResult time_steps(const Settings& settings, Device& device, Team& team, dou
   result.steps = std::ssize(timed);
   result.step_s = (timed[(timed.size() - 1) / 2] + timed[timed.size() / 2]) / 2;
   result.tokens_per_s = static_cast<double>(last.loss.tokens) / result.step_s;
+  std::tie(result.mean_per_s, result.unevenness) = spread_of_speeds(timed, last.loss.tokens);
   result.images_per_s = static_cast<double>(last.loss.pictures) / result.step_s;
   result.tflops = network.engine.flops / static_cast<double>(steps) / result.step_s / 1e12;
   result.sent_bytes = (network.engine.sent_bytes - sent_before) / steps;

@@ -10,6 +10,7 @@
 #include "ranks/team.h"
 #include "train/ceilings.h"
 #include "train/datasets.h"
+#include "train/loss.h"
 #include "train/plan.h"
 #include "train/settings.h"
 
@@ -19,13 +20,13 @@ struct TrainResult {
   int64_t steps = 0;
   int64_t skipped_steps = 0;
   double train_loss = 0;  // the mean over all steps
-  std::optional<double> eval_loss;
+  std::optional<Assessment> held_out;
   double tokens_per_s = 0;
   int64_t device_bytes = 0;
   int64_t host_bytes = 0;
   int signal = 0;                // that stopped it early,
   Path checkpoint;               // and what it then saved
-  bool counts_pictures = false;  // in place of tokens
+  std::string_view unit;  // that is meant where it says tokens
 };
 
 // The commands that take a team are called by all its ranks, whose devices have joined. `command` goes into
@@ -48,8 +49,9 @@ PlanResult plan_training(const Settings& settings);
 
 struct EvalResult {
   double loss = 0;     // for each target token
-  int64_t tokens = 0;  // none for pictures, whose loss is the mean squared error
+  int64_t tokens = 0;  // none for other models; the loss of pictures is the mean squared error
   int64_t rows = 0;
+  Metrics metrics;
 };
 
 EvalResult evaluate(const Settings& settings, Device& device, Team& team);
@@ -57,6 +59,8 @@ EvalResult evaluate(const Settings& settings, Device& device, Team& team);
 struct BenchResult {
   int64_t steps = 0;        // that were timed
   double step_s = 0;        // their median
+  double unevenness = 0;  // the deviation of their speeds, over the mean
+  double mean_per_s = 0;  // that mean
   double tokens_per_s = 0;  // of all ranks
   double images_per_s = 0;  // likewise, in the rows of a model that sees
   double tflops = 0;        // of this one
@@ -69,7 +73,7 @@ struct BenchResult {
   int64_t length = 0;  // of a row
   DType precision = DType::f32;
   std::optional<Shortening> shortening;
-  bool counts_pictures = false;  // in place of tokens
+  std::string_view unit;  // that is meant where it says tokens
   Profile profile;               // of one more step, if it was asked for
   Ceilings ceilings;             // with that
 };
@@ -108,6 +112,15 @@ struct PictureFacts {
 
 std::vector<PictureFacts> inspect_pictures(const Settings& settings);
 
+struct Recommendation {
+  std::string item;
+  double score;
+};
+// The best items that --user has not met, from the best down.
+std::vector<Recommendation> recommend(const Settings& settings, Device& device);
+// Gives `take` the chance of a 1 for each row of --dataset, a few at a time.
+void predict(const Settings& settings, Device& device, const std::function<void(std::span<const float>)>& take);
+
 struct ListedModel {
   const CatalogueEntry* entry;
   std::string type;
@@ -116,6 +129,7 @@ struct ListedModel {
   int64_t width;
   int64_t vocabulary;
   int64_t max_positions;
+  bool takes_lora = true;
 };
 
 // The catalogue, with the sizes that its models declare.

@@ -170,6 +170,7 @@ void Estimator::estimate_seconds(Candidate& candidate, const Sketch& sketch) con
   const double optimizer = part(placement.optimizer, movable_.optimizer) / bus;
   candidate.seconds =
       part(micro_batch, count) + side_by_side(optimizer + 2 * gradients, optimizer + gradients);
+  if (placement.embedding) candidate.seconds += job_.looked_up_bytes / bus;
   candidate.seconds += side_by_side(backward, traffic_.last_backward) - backward + traffic_.update;
 
   // Pinned memory is slow to get and is missed by other programs, so it must earn its place. Each rank of a

@@ -8,12 +8,14 @@
 #include "train/diffusion/commands.h"
 #include "train/next_token.h"
 #include "train/recipe.h"
+#include "train/recommenders/commands.h"
 #include "train/weights_in.h"
 
 namespace hone {
 
 EvalResult evaluate(const Settings& settings, Device& device, Team& team) {
   Source source(settings.model);
+  if (source.recommends()) return evaluate_recommender(source, settings, device, team);
   if (source.draws()) return evaluate_pictures(source, settings, device, team);
   const DataSource data(source, settings);
   const Dataset dataset = leader_first(team, [&] { return data.load_for_evaluation(); });

@@ -11,13 +11,27 @@
 
 namespace hone {
 
-std::string speed_in_words(double speed, bool of_pictures) {
-  return of_pictures ? fmt::format("{:.2f} images/s", speed)
-                     : format_count(std::llround(speed)) + " tokens/s";
+std::string speed_in_words(double speed, std::string_view unit) {
+  return fmt::format("{} {}s/s", unit == "image" ? fmt::format("{:.2f}", speed) : format_count(std::llround(speed)), unit);
+}
+
+std::string speed_key(std::string_view unit) { return unit == "token" ? "tokens_per_s" : "samples_per_s"; }
+
+std::string in_words(const Assessment& assessment, int decimals) {
+  std::string text = fmt::format("loss {:.{}f}", assessment.loss, decimals);
+  for (const auto& [name, value] : assessment.metrics) {
+    const auto* const title = std::ranges::find(metric_titles, name, &decltype(metric_titles)::value_type::first);
+    text += fmt::format(", {} {:.{}f}", title->second, value, decimals);
+  }
+  return text;
 }
 
 Json History::Entry::figures() const {
-  if (is_evaluation) return {{"eval_loss", loss}};
+  if (is_evaluation) {
+    Json all{{"eval_loss", loss}};
+    for (const auto& [name, value] : metrics) all["eval_" + name] = value;
+    return all;
+  }
   Json all{{"loss", loss}, {"grad_norm", grad_norm}, {"learning_rate", learning_rate}};
   if (experts)
     all.update({{"highest_expert_load", experts->highest_load}, {"idle_experts", experts->idle_share}});
@@ -63,12 +77,13 @@ void History::add_entry(const Entry& entry) {
   try {
     if (entry.is_evaluation) {
       events_->add_scalar("eval/loss", entry.step, entry.loss);
+      for (const auto& [name, value] : entry.metrics) events_->add_scalar("eval/" + name, entry.step, value);
     } else {
       const Json figures = entry.figures();
       for (const auto& [name, value] : figures.items())
         events_->add_scalar("train/" + name, entry.step, value.get<double>());
       events_->add_scalar("train/epoch", entry.step, epoch_of(entry.step));
-      events_->add_scalar("train/" + speed_key(), entry.step, speeds_.back().second);
+      events_->add_scalar("train/" + speed_key(form_.unit), entry.step, speeds_.back().second);
     }
     events_->flush();
   } catch (const RunError& error) {
@@ -103,15 +118,14 @@ void History::skip(int64_t step) {
                        : "Lower --learning_rate, or add --warmup_steps.");
 }
 
-void History::add_evaluation(int64_t step, double loss) {
-  if (step == form_.steps && !std::isfinite(loss))
+void History::add_evaluation(int64_t step, const Assessment& assessment) {
+  if (step == form_.steps && !std::isfinite(assessment.loss))
     fail(
         "the held-out loss is not finite, so no result was saved\n  The run has diverged. Lower "
         "--learning_rate.");
-  eval_loss_ = loss;
-  add_entry({step, loss, true});
-  console::say(fmt::format("step {} of {}, held-out loss {:.3f}", format_count(step),
-                           format_count(form_.steps), loss));
+  assessment_ = assessment;
+  add_entry({.step = step, .loss = assessment.loss, .is_evaluation = true, .metrics = assessment.metrics});
+  console::say(fmt::format("step {} of {}, held-out {}", format_count(step), format_count(form_.steps), in_words(assessment, 3)));
 }
 
 std::string History::progress(int64_t step, const StepResult& result) const {
@@ -123,7 +137,7 @@ std::string History::progress(int64_t step, const StepResult& result) const {
       "step {} of {}, loss {:.3f}, {}{}, {:.1f} of {:.1f} GiB, {}", format_count(step),
       format_count(form_.steps), since_entry_.mean(),
       experts ? fmt::format("highest expert load {:.1f}, ", experts->highest_load) : "",
-      speed_in_words(tokens_per_s(), form_.counts_pictures),
+      speed_in_words(tokens_per_s(), form_.unit),
       static_cast<double>(form_.device_bytes) / gibibyte, static_cast<double>(form_.room) / gibibyte,
       step == form_.steps ? format_duration(seconds_) + " in all" : format_duration(left) + " left");
 }
@@ -138,20 +152,20 @@ std::string History::trainer_state() const {
                         {"max_steps", form_.steps},
                         {"epoch", epoch_of(done_)},
                         {"logging_steps", form_.logging_steps},
-                        {"num_input_tokens_seen", form_.counts_pictures ? 0 : tokens_},
+                        {"num_input_tokens_seen", form_.unit == "token" ? tokens_ : 0},
                         {"log_history", std::move(log)}});
 }
 
 Json History::speeds() const {
   Json list = Json::array();
-  for (const auto& [step, speed] : speeds_) list.push_back({{"step", step}, {speed_key(), speed}});
+  for (const auto& [step, speed] : speeds_) list.push_back({{"step", step}, {speed_key(form_.unit), speed}});
   return list;
 }
 
 void History::restore_speeds(const Json& speeds) {
   for (const Json& entry : speeds) {
     const Fields fields(entry, "speed");
-    speeds_.emplace_back(fields.integer("step", 1, done_), fields.number(speed_key(), 0, INFINITY));
+    speeds_.emplace_back(fields.integer("step", 1, done_), fields.number(speed_key(form_.unit), 0, INFINITY));
   }
 }
 
@@ -191,7 +205,11 @@ void History::restore(const Fields& state) {
       entries_.back().experts = {number(entry, "highest_expert_load"), number(entry, "idle_experts"),
                                  entry.number("balance_loss", -INFINITY, INFINITY, 0)};
     }
-    if (is_evaluation) eval_loss_ = entries_.back().loss;
+    for (const auto& [name, title] : metric_titles) {
+      const std::string key = fmt::format("eval_{}", name);
+      if (line.contains(key)) entries_.back().metrics.emplace_back(name, number(entry, key.c_str()));
+    }
+    if (is_evaluation) assessment_ = {entries_.back().loss, entries_.back().metrics};
   }
 }
 

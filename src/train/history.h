@@ -12,7 +12,12 @@
 
 namespace hone {
 
-std::string speed_in_words(double speed, bool of_pictures);
+// The unit is a Job's.
+std::string speed_in_words(double speed, std::string_view unit);
+std::string speed_key(std::string_view unit);
+
+// "loss 0.312, HR@10 0.651, NDCG@10 0.402"
+std::string in_words(const Assessment& assessment, int decimals);
 
 class History {
  public:
@@ -22,7 +27,7 @@ class History {
     int64_t logging_steps;
     int64_t device_bytes;
     int64_t room;
-    bool counts_pictures = false;  // wherever it says tokens
+    std::string_view unit = "token";  // that is meant wherever it says tokens
   };
 
   explicit History(Form form) : form_(form) {}
@@ -30,14 +35,14 @@ class History {
   // Steps count from 1. As in transformers, a logged loss is the mean of the steps since the last entry.
   // Throws RunError when too many steps in a row have been skipped, or all of them.
   void add_step(int64_t step, const StepResult& result, double learning_rate, double seconds);
-  void add_evaluation(int64_t step, double loss);
+  void add_evaluation(int64_t step, const Assessment& assessment);
 
   [[nodiscard]] double train_loss() const { return run_.mean(); }
   // Once there are others, it leaves out the first step, which also prepares the programs.
   [[nodiscard]] double tokens_per_s() const {
     return timed_.steps == 0 ? 0 : static_cast<double>(timed_.tokens) / timed_.seconds;
   }
-  [[nodiscard]] std::optional<double> eval_loss() const { return eval_loss_; }
+  [[nodiscard]] const std::optional<Assessment>& assessment() const { return assessment_; }
   [[nodiscard]] int64_t skipped_steps() const { return skipped_; }
 
   [[nodiscard]] int64_t steps_done() const { return done_; }
@@ -68,6 +73,7 @@ class History {
     double grad_norm = 0;
     double learning_rate = 0;
     std::optional<ExpertReport> experts;  // of its last step
+    Metrics metrics;
 
     // As trainer_state.json names them.
     [[nodiscard]] Json figures() const;
@@ -75,9 +81,6 @@ class History {
 
   void skip(int64_t step);
   void add_entry(const Entry& entry);
-  [[nodiscard]] std::string speed_key() const {
-    return form_.counts_pictures ? "samples_per_s" : "tokens_per_s";
-  }
   [[nodiscard]] double epoch_of(int64_t step) const;
   [[nodiscard]] std::string progress(int64_t step, const StepResult& result) const;
 
@@ -88,7 +91,7 @@ class History {
   std::optional<EventFile> events_;
   Mean run_;
   Mean since_entry_;
-  std::optional<double> eval_loss_;
+  std::optional<Assessment> assessment_;  // the latest
   int64_t tokens_ = 0;
   double seconds_ = 0;
   struct {

@@ -133,9 +133,9 @@ class LanguageTask final : public Task {
     return [=, this] { return learner_->step(number, random_rows_->batches(), learning_rate); };
   }
 
-  double held_out_loss() override {
+  Assessment assess() override {
     const std::optional<Dataset>& held_out = datasets_->held_out;
-    return held_out ? learner_->evaluate(*held_out, settings_.steps.eval_batch_size()).mean() : NAN;
+    return {held_out ? learner_->evaluate(*held_out, settings_.steps.eval_batch_size()).mean() : NAN};
   }
 
   [[nodiscard]] Contents result() const override {
@@ -192,6 +192,7 @@ std::unique_ptr<Task> language_task(Source& source, const Settings& settings) {
 }
 
 std::unique_ptr<Task> task_for(Source& source, const Settings& settings) {
+  if (source.recommends()) return recommender_task(source, settings);
   return (source.draws() ? picture_task : language_task)(source, settings);
 }
 

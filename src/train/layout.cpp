@@ -43,7 +43,7 @@ void Parameters::lay_out_frozen(const Placement& placement) {
       std::ranges::count_if(weights(), [&](const Weight& weight) { return is_table(weight); }) < 2;
   Dealer to_host(placement.frozen), to_disk(placement.on_disk);
   for (const Weight& weight : weights()) {
-    if (is_trained(weight)) continue;
+    if (is_trained(weight) || weight.is_sparse) continue;
     const int64_t all =
         weight.is_kept_in_fp8 ? bytes_in_fp8(weight.rows, weight.cols) : weight.bytes(storage_.working);
     const bool is_divided = sharding().divides_weights() && weight.decays();
@@ -75,7 +75,7 @@ void Parameters::form_banks() {
   bool is_open = false;
   for (const bool decays : {true, false}) {
     for (const Weight& weight : weights()) {
-      if (!is_trained(weight) || weight.decays() != decays) continue;
+      if (!is_banked(weight) || weight.decays() != decays) continue;
       if (!is_open || is_table(weight)) banks_.emplace_back();
       Bank& bank = banks_.back();
       bank.weights.emplace_back(&weight, bank.size);
@@ -149,10 +149,9 @@ void Parameters::lay_out_banks(const Placement& placement) {
       add_named_row("masters", trained_type_, Kind::optimizer, home,
                     [&](const Weight& weight) { return state_of(weight); });
     const bool in_8_bits = storage_.moments == Storage::Moments::in_8_bits;
-    for (const char* row : {"first moments", "second moments"}) {
-      if (storage_.moments != Storage::Moments::none)
-        add_row(row_name(row, i), in_8_bits ? bank.size : bytes, Kind::optimizer, home);
-    }
+    const int64_t moment_bytes = in_8_bits ? bank.size : bytes;
+    if (has_first_moments()) add_row(row_name("first moments", i), moment_bytes, Kind::optimizer, home);
+    if (storage_.moments != Storage::Moments::none) add_row(row_name("second moments", i), moment_bytes, Kind::optimizer, home);
     if (in_8_bits) add_row(row_name("scales", i), bank.size / moment_code::block * 8, Kind::optimizer, home);
     movable_.optimizer += layout.bytes(home) - before;
   }
@@ -171,8 +170,8 @@ std::vector<OptimizerStep> Parameters::banks_in(Graph& graph) const {
     op.form.decayed = banks_[i].decayed;
     if (storage_.moments == Storage::Moments::none) continue;
     const bool in_8_bits = storage_.moments == Storage::Moments::in_8_bits;
-    op.moment1 = row("first moments", in_8_bits ? DType::u8 : trained_type_);
-    op.moment2 = row("second moments", op.moment1.dtype);
+    op.moment2 = row("second moments", in_8_bits ? DType::u8 : trained_type_);
+    if (has_first_moments()) op.moment1 = row("first moments", op.moment2.dtype);
     if (in_8_bits)
       op.scales = graph.state(row_name("scales", i), DType::f32, banks_[i].size / moment_code::block, 2);
   }

@@ -14,12 +14,13 @@ namespace {
 constexpr std::string_view mad_header =
     "model,performance,metric,mode,precision,batch_size,seq_len,device,num_gpus";
 constexpr std::string_view older_mad_header = "model,performance,metric,mode";
+constexpr std::string_view ncf_mad_header = "model,performance,metric";
 
 // How many of the columns a file with this text has.
 int64_t columns_in(std::string_view text, const Path& file) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   const std::string_view header = text.empty() ? mad_header : text.substr(0, text.find_first_of("\r\n"));
-  if (header == mad_header || header == older_mad_header) return std::ranges::count(header, ',') + 1;
+  if (header == mad_header || header == older_mad_header || header == ncf_mad_header) return std::ranges::count(header, ',') + 1;
   refuse("{}: has other columns than MAD's\n  Give --csv a new file, or one whose first line is {}.",
          file.string(), mad_header);
 }
@@ -30,11 +31,13 @@ std::string_view mad_mode_of(Mode mode, std::string_view word) {
   return usual.at(static_cast<size_t>(mode));
 }
 
-std::vector<std::pair<const char*, double>> mad_metrics(std::string_view mode, const BenchResult& result,
+std::vector<std::pair<const char*, double>> mad_metrics(std::string_view mode, const BenchResult& result, std::optional<Recommender::Type> recommender,
                                                         double rows_per_s, int ranks) {
   const double tokens_per_s = result.tokens_per_s / ranks;
+  if (recommender == Recommender::Type::ncf) return {{"samples/s", rows_per_s}};
+  if (recommender) return {{"recs_per_s_mean", result.mean_per_s}, {"recs_per_s_cv", result.unevenness}};
   if (mode == "HF_finetune_lora") return {{"train_samples_per_s", rows_per_s}};
-  if (mode == "posttrain" || result.counts_pictures)
+  if (mode == "posttrain" || result.unit == "image")
     return {{"FPS_per_GPU", rows_per_s / ranks}, {"TFLOPS_per_GPU", result.tflops}};
   if (mode.ends_with("pretrain"))
     return {{"tok_per_s_per_gpu", tokens_per_s}, {"TFLOPS_per_gpu", result.tflops}};
@@ -84,8 +87,11 @@ void MadCsv::append(const Settings& settings, std::string_view mode, const Devic
 
   mode = mad_mode_of(settings.mode, mode);
   const double rows_per_s = static_cast<double>(settings.steps.step_size(ranks)) / result.step_s;
-  for (const auto& [metric, value] : mad_metrics(mode, result, rows_per_s, ranks.count)) {
-    const std::vector<std::string> row{csv_field(mad_model_of(settings.model.model, result.shortening)),
+  const std::optional<Recommender::Type> recommender = recommender_named(settings.model.model);
+  std::string model = mad_model_of(settings.model.model, result.shortening);
+  if (model == "NCF") model = result.precision == DType::f32 ? "ncf_fp32" : "ncf_bf16";
+  for (const auto& [metric, value] : mad_metrics(mode, result, recommender, rows_per_s, ranks.count)) {
+    const std::vector<std::string> row{csv_field(model),
                                        fmt::format("{:.8g}", value),
                                        metric,
                                        std::string(mode),

@@ -7,7 +7,7 @@
 
 namespace hone {
 
-enum class CardKind : uint8_t { text, chat, pictures };
+enum class CardKind : uint8_t { text, chat, pictures, ratings, clicks };
 
 std::string model_card(const Settings& settings, const std::string& model, const History& history,
                        const std::string& command, Ranks ranks, CardKind kind, bool is_quantized);

@@ -20,10 +20,11 @@ double default_rate(Mode mode) { return trains_adapter(mode) ? 2e-4 : mode == Mo
 }  // namespace
 
 Optimizer::Optimizer(Engine& engine, const Parameters& parameters, const OptimizerSettings& settings,
-                     std::string loss)
+                     std::string loss, SparseSteps sparse)
     : engine_(engine),
       parameters_(parameters),
       loss_(std::move(loss)),
+      sparse_(std::move(sparse)),
       form_{.beta1 = static_cast<float>(settings.adam_beta1),
             .beta2 = static_cast<float>(settings.adam_beta2),
             .epsilon = static_cast<float>(settings.adam_epsilon),
@@ -34,32 +35,50 @@ Optimizer::Optimizer(Engine& engine, const Parameters& parameters, const Optimiz
   engine_.reserve(graph, 1);
 }
 
-// Rows on the host are read and written where they lie: each byte is used once, and there is no compute that
-// a transfer could hide behind.
-void Optimizer::build(Graph& graph) {
-  const std::vector<OptimizerStep> banks = parameters_.banks_in(graph);
+// Gives its square, over all ranks.
+Tensor Optimizer::add_norm(Graph& graph, const std::vector<OptimizerStep>& banks, std::vector<RowStep>& sparse) const {
   const Ranks ranks = parameters_.sharding().ranks;
-  const auto count = std::ssize(banks);
-  const Tensor total = graph.state(squares_state, DType::f32, 1, 1);
-  const Tensor squares = count == 1 ? total : graph.temporary(DType::f32, count, 1);
-  for (int64_t i = 0; i < count; ++i) {
-    const Ranges::Run own = ranks.part_of(banks[i].gradients.cols);
-    sum_squares_into(squares.row_range(i, 1), banks[i].gradients.col_range(own.begin, own.size()));
+  std::vector<Tensor> terms;
+  terms.reserve(banks.size() + sparse.size());
+  for (const OptimizerStep& bank : banks) {
+    const Ranges::Run own = ranks.part_of(bank.gradients.cols);
+    terms.push_back(bank.gradients.col_range(own.begin, own.size()));
   }
-  if (count > 1) {
+  for (RowStep& op : sparse) terms.push_back(op.norms = row_norms(op.gradients));
+
+  const Tensor total = graph.state(squares_state, DType::f32, 1, 1);
+  const Tensor squares = terms.size() == 1 ? total : graph.temporary(DType::f32, std::ssize(terms), 1);
+  for (int64_t i = 0; i < squares.rows; ++i) sum_squares_into(squares.row_range(i, 1), terms[i]);
+  if (terms.size() > 1) {
     fill(total, 0);
     add_column_sums(total, squares);
   }
   if (ranks.are_many()) sum_over_ranks(total);
   const Tensor zero = graph.temporary_like(total);
   fill(zero, 0);
-  matmul_into(total, graph.state(loss_, DType::f32, 1, 1), zero,
-              {.accumulate = true});  // NaN, if the loss is not finite
+  matmul_into(total, graph.state(loss_, DType::f32, 1, 1), zero, {.accumulate = true});  // NaN, if the loss is not finite
+  return total;
+}
+
+// Rows on the host are read and written where they lie: each byte is used once, and there is no compute that
+// a transfer could hide behind.
+void Optimizer::build(Graph& graph) {
+  const std::vector<OptimizerStep> banks = parameters_.banks_in(graph);
+  const auto count = std::ssize(banks);
+  std::vector<RowStep> sparse = sparse_ ? sparse_(graph) : std::vector<RowStep>{};
+  const Tensor total = add_norm(graph, banks, sparse), schedule = graph.state(schedule_state, DType::f32, 1, 3);
+  for (RowStep op : sparse) {
+    op.schedule = schedule;
+    op.sum_squares = total;
+    op.form = form_;
+    graph.add(op);
+  }
+
   std::vector<AwaitCollective> awaits;
   firsts_.clear();
   for (int64_t i = 0; i < count; ++i) {
     OptimizerStep op = parameters_.own_part(banks[i]);
-    op.schedule = graph.state(schedule_state, DType::f32, 1, 3);
+    op.schedule = schedule;
     op.sum_squares = total;
     op.key = graph.state(key_state, DType::i32, count, 1).row_range(i, 1);
     op.form.decayed = std::exchange(op.form, form_).decayed;

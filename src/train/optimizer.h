@@ -8,9 +8,12 @@ namespace hone {
 
 class Optimizer {
  public:
+  // For each sparse weight, a step that has its rows, their moments and their gradients.
+  using SparseSteps = std::function<std::vector<RowStep>(Graph&)>;
+
   // Reserves its memory. A step is skipped too if the named state `loss` is not finite.
   Optimizer(Engine& engine, const Parameters& parameters, const OptimizerSettings& settings,
-            std::string loss);
+            std::string loss, SparseSteps sparse = nullptr);
 
   // Uses up the gradients, and returns their norm before clipping. If that is not finite, the weights and
   // the moments stay as they were.
@@ -20,10 +23,12 @@ class Optimizer {
 
  private:
   void build(Graph& graph);
+  Tensor add_norm(Graph& graph, const std::vector<OptimizerStep>& banks, std::vector<RowStep>& sparse) const;
 
   Engine& engine_;
   const Parameters& parameters_;
   std::string loss_;
+  SparseSteps sparse_;
   OptimizerForm form_;
   std::vector<int64_t> firsts_;  // of the elements that this rank updates in each bank
   std::optional<Runnable> program_;

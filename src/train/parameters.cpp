@@ -17,6 +17,14 @@ int64_t without_padding(const Weight& weight) {
   return weight.parameters.back().offset + weight.parameters.back().size();
 }
 
+// `part` starts at element `first` of a parameter. A skipped stream holds only up to each 2^32 draws.
+void fill_normal_from(int64_t first, const Tensor& part, random::Key key, float deviation) {
+  for (int64_t at = first, end = 0; at < first + part.cols; at = end) {
+    end = std::min(round_up(at + 1, int64_t{1} << 31), first + part.cols);
+    fill_normal(part.col_range(at - first, end - at), random::skip(key, 2 * at), deviation);
+  }
+}
+
 }  // namespace
 
 Parameters::Parameters(Engine& engine, Declarations declared, Storage storage, const Placement& placement)
@@ -27,6 +35,7 @@ Parameters::Parameters(Engine& engine, Declarations declared, Storage storage, c
                         ? DType::f32
                         : storage.working) {
   lay_out_frozen(placement);
+  lay_out_sparse(placement);
   form_banks();
   lay_out_banks(placement);
   Graph graph;
@@ -39,6 +48,10 @@ Parameters::Parameters(Engine& engine, Declarations declared, Storage storage, c
 bool Parameters::is_trained(const Weight& weight) const {
   return (storage_.trained == Storage::Trained::everything && !weight.is_held_still) ||
          (storage_.trained == Storage::Trained::adapters && weight.is_adapter);
+}
+
+bool Parameters::has_first_moments() const {
+  return storage_.moments == Storage::Moments::as_weights || storage_.moments == Storage::Moments::in_8_bits;
 }
 
 int64_t Parameters::count() const {
@@ -54,17 +67,18 @@ int64_t Parameters::trained_count() const {
 }
 
 DType Parameters::type_of(const Weight& weight) const {
+  if (weight.is_sparse) return DType::f32;
   return is_trained(weight) ? trained_type_ : storage_.working;
 }
 
 std::string Parameters::state_of(const Weight& weight) const {
-  return is_trained(weight) && has_working_copy() ? "master of " + weight.name() : weight.name();
+  return is_banked(weight) && has_working_copy() ? "master of " + weight.name() : weight.name();
 }
 
 std::map<int, Tensor> Parameters::gradients_in(Graph& graph) const {
   std::map<int, Tensor> gradients;
   for (const Weight& weight : weights()) {
-    if (!is_trained(weight)) continue;
+    if (!is_banked(weight)) continue;
     const int buffer = graph.state(weight.name(), storage_.working, weight.rows, weight.cols).buffer;
     gradients[buffer] = graph.state(gradient_of(weight.name()), trained_type_, weight.rows, weight.cols);
   }
@@ -109,7 +123,7 @@ void Parameters::initialise(bool adapters, random::Key key) {
       const random::Key stream_key = random::draw(key, random::key_of(parameter.name));
       const auto [kind, value] = parameter.init;
       if (kind == Init::Kind::normal) {
-        fill_normal(part, random::skip(stream_key, 2 * held.begin), value);
+        fill_normal_from(held.begin, part, stream_key, value);
       } else if (kind == Init::Kind::constant) {
         fill(part, value);
       } else {

@@ -8,6 +8,8 @@
 //
 // Ranks divide a bank, or the bytes of a frozen weight, into equal runs that take no notice of where a
 // parameter ends.
+//
+// A sparse weight is in no bank, and has moments of its own. Ranks always divide its rows.
 #pragma once
 
 #include <map>
@@ -23,7 +25,8 @@ namespace hone {
 
 struct Storage {
   enum class Trained : uint8_t { nothing, adapters, everything };
-  enum class Moments : uint8_t { none, as_weights, in_8_bits };
+  // Adam has two. Adagrad has only the sums of squares, and may keep one for a whole row of a sparse table.
+  enum class Moments : uint8_t { none, as_weights, in_8_bits, squares, squares_by_rows };
   DType working = DType::f32;
   Trained trained = Trained::nothing;
   Moments moments = Moments::none;
@@ -36,7 +39,7 @@ struct Storage {
 
 // What lies on the host. The weights that are being trained, and small vectors, never do.
 struct Placement {
-  bool embedding = false;  // if it is frozen, and is not the head too
+  bool embedding = false;  // if it is frozen, and is not the head too; or all sparse weights, with their moments
   bool tables = false;     // a frozen head, and the gradients of a trained head or embedding
   // Shares of the bytes, spread evenly over the layers.
   double frozen = 0;
@@ -97,6 +100,10 @@ class Parameters {
   [[nodiscard]] OptimizerStep own_part(OptimizerStep bank) const;
   [[nodiscard]] std::optional<AwaitCollective> start_sharing(const OptimizerStep& bank) const;
 
+
+  // In sparse.cpp: the rows of a sparse weight that this rank holds, as a step with its rule and its moments.
+  [[nodiscard]] RowStep rows_in(Graph& graph, const std::string& name) const;
+
   [[nodiscard]] const Sharding& sharding() const { return storage_.sharding; }
 
   // Whether this rank holds any of its values.
@@ -128,9 +135,21 @@ class Parameters {
   void form_banks();
   [[nodiscard]] std::vector<Home> homes_of_state(double share) const;
   void lay_out_banks(const Placement& placement);
+  // In sparse.cpp.
+  struct SparsePart {
+    const char* role;
+    std::string name;
+    int64_t cols;
+  };
+  [[nodiscard]] std::vector<SparsePart> parts_of_sparse(const Weight& weight) const;
+  void lay_out_sparse(const Placement& placement);
+  [[nodiscard]] std::vector<StatePart> sparse_state() const;
+
   [[nodiscard]] bool is_table(const Weight& weight) const;
 
   [[nodiscard]] bool is_trained(const Weight& weight) const;
+  [[nodiscard]] bool is_banked(const Weight& weight) const { return is_trained(weight) && !weight.is_sparse; }
+  [[nodiscard]] bool has_first_moments() const;
   [[nodiscard]] bool has_working_copy() const { return trained_type_ != storage_.working; }
   [[nodiscard]] std::string state_of(const Weight& weight) const;
   static std::string gradient_of(const std::string& weight) { return "gradient of " + weight; }

@@ -49,7 +49,8 @@ struct Job {
 
   // The graph of its largest micro-batch, for estimates. By default, that of predicting the next token.
   std::function<std::shared_ptr<Graph>(Network&, const Settings&, const Plan&)> sketch;
-  const char* unit = "token";  // that `length` counts
+  const char* unit = "token";  // that `length` counts: or "image", or "sample"
+  double looked_up_bytes = 0;  // of sparse tables and their moments, in a step
 };
 
 // The fastest plan that fits, or else the leanest.

@@ -77,7 +77,7 @@ Json options_that_matter(const Settings& settings, const NetworkForm& form, cons
       {global_batch, settings.steps.step_size(form.storage.sharding.ranks)}};
   options.update(of_task);
   options.update({{"eval_split", settings.data.eval_split},
-                  {"optim", word_for(optimizer.optim, {"adamw", "adamw_8bit", "sgd"})},
+                  {"optim", word_for(optimizer.optim, {"adamw", "adamw_8bit", "sgd", "adagrad", "rowwise_adagrad"})},
                   {"learning_rate", rate.peak()},
                   {"lr_scheduler_type", word_for(optimizer.lr_scheduler_type,
                                                  {"linear", "cosine", "constant", "constant_with_warmup"})},
@@ -141,6 +141,9 @@ void require_same_inputs(const Fields& manifest, const Json& marks) {
     refuse("{}: is of a run on another model: --model has {}", manifest.place(),
            differs("config") ? "another config.json" : "other weights");
   if (!differs("data")) return;
+  if (marks["data"].contains("samples")) {
+    refuse("{}: is of a run on other data: the rows of --dataset have changed\n  To train further on new data, give the checkpoint as --model.", manifest.place());
+  }
   if (!marks["data"].contains("tokens")) {
     refuse(
         "{}: is of a run on other data: the pictures or the captions of --dataset have changed\n  To train "

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/fields.h"
+#include "train/loss.h"
 
 namespace hone::reporting {
 namespace {
@@ -93,6 +94,10 @@ void read_log(const Fields& state, RunRecord& run) {
     add_point(run.eval_loss, entry, "eval_loss");
     add_point(run.learning_rate, entry, "learning_rate");
     add_point(run.grad_norm, entry, "grad_norm");
+    for (const auto& [name, title] : metric_titles) {
+      const std::string key = fmt::format("eval_{}", name);
+      if (entry.has(key)) add_point(run.metrics[std::string(title)], entry, key);
+    }
     for (const auto& item : entry.json().items()) {
       const std::string& key = item.key();
       if (key != "eval_loss" && key.starts_with("eval_") && key.ends_with("_loss")) {
@@ -152,10 +157,10 @@ void read_run_file(const Fields& file, RunRecord& run) {
     run.host_memory = read_shares(file.object("memory"), "host");
   }
   const std::string unit = file.text("unit", "token");
-  if (unit != "token" && unit != "image") file.reject("unit", R"(it must be "token" or "image")");
+  if (unit != "token" && unit != "image" && unit != "sample") file.reject("unit", R"(it must be "token", "image" or "sample")");
   run.speed_unit = unit + "s/s";
   if (file.has("speed")) {
-    const char* key = unit == "image" ? "samples_per_s" : "tokens_per_s";
+    const char* key = unit == "token" ? "tokens_per_s" : "samples_per_s";
     for_each_entry(file, "speed", [&](const Fields& entry) { add_point(run.speed, entry, key); });
     // The file may be that of the whole run, and the log that of a checkpoint.
     std::erase_if(run.speed, [&](const Point& point) { return point.step > run.step; });
@@ -190,6 +195,7 @@ RunRecord read_run(const Path& folder) {
   for (Curve* curve : {&run.loss, &run.eval_loss, &run.learning_rate, &run.grad_norm, &run.speed})
     sort(*curve);
   for (auto& [name, curve] : run.named_eval_losses) sort(curve);
+  for (auto& [title, curve] : run.metrics) sort(curve);
   return run;
 }
 

@@ -13,7 +13,7 @@
 namespace hone {
 
 enum class Mode : uint8_t { lora, qlora, full, pretrain };
-enum class OptimizerKind : uint8_t { adamw, adamw_8bit, sgd };
+enum class OptimizerKind : uint8_t { adamw, adamw_8bit, sgd, adagrad, rowwise_adagrad };
 enum class Schedule : uint8_t { linear, cosine, constant, constant_with_warmup };
 
 enum class SaveStrategy : uint8_t { steps, epoch, no };
@@ -67,8 +67,9 @@ struct DataSettings {
   bool shuffle = true;
   bool train_on_prompt = false;
   bool append_eos = true;
+  bool leaves_one_out = false;  // as NCF does
 
-  [[nodiscard]] bool holds_out() const { return !eval_dataset.empty() || eval_split > 0; }
+  [[nodiscard]] bool holds_out() const { return !eval_dataset.empty() || eval_split > 0 || leaves_one_out; }
 };
 
 // For diffusion models.
@@ -91,6 +92,20 @@ struct PictureSettings {
   std::optional<std::string> output;
 
   std::string first_given;  // of these options, for a language model to refuse
+};
+
+struct RecommenderSettings {
+  // NCF's.
+  int64_t num_negatives = 4;
+  int64_t num_eval_negatives = 999;
+  std::optional<std::string> user;
+  int64_t top_k = 10;
+  // DLRM's.
+  std::optional<std::string> label_column;
+  std::vector<std::string> dense_columns, categorical_columns;
+  std::string list_separator;
+  int64_t min_count = 2;
+  int64_t max_table_rows = INT32_MAX;
 };
 
 struct StepSettings {
@@ -173,6 +188,7 @@ struct Settings {
   ScaleSettings scale;
   DataSettings data;
   PictureSettings pictures;
+  RecommenderSettings recommender;
   StepSettings steps;
   OptimizerSettings optimizer;
   LoraSettings lora;

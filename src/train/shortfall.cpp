@@ -88,6 +88,11 @@ std::vector<std::string> remedies_for(const Job& job, const Limits& limits) {
     attempt("--offload auto", [](Job& it) { it.settings.device.offload = Amount::as_needed; });
   if (limits.ranks.are_many() && job.settings.scale.shard.value_or(Shard::full) != Shard::full)
     attempt("--shard auto", [](Job& it) { it.settings.scale.shard.reset(); });
+  if (job.unit == std::string_view("sample")) {
+    if (job.form.trains() && job.form.storage.moments != Storage::Moments::squares_by_rows)
+      attempt("--optim rowwise_adagrad", [](Job& it) { it.form.storage.moments = Storage::Moments::squares_by_rows; });
+    return remedies;
+  }
   if (job.form.storage.working == DType::f32)
     attempt("--precision bf16", [](Job& it) { it.form.storage.working = DType::bf16; });
   if (job.form.storage.moments == Storage::Moments::as_weights)

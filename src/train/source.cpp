@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/model_files.h"
 #include "base/system.h"
+#include "formats/records/source.h"
 #include "models/diffusion/pipeline.h"
 #include "train/expert_targets.h"
 
@@ -85,6 +86,12 @@ void mention_date(const ChatTemplate& chat) {
                   chat.now()));
 }
 
+std::optional<Recommender::Type> recommender_named(const std::string& model) {
+  if (const CatalogueEntry* entry = find_in_catalogue(model)) return recommender_type(entry->config);
+  const Path file = is_file(model) ? Path(model) : Path(model) / "config.json";
+  return !model.empty() && is_file(file) ? recommender_type(Fields::read(file)) : std::nullopt;
+}
+
 Source::Source(const ModelSettings& settings, Needs needs) : settings_(settings) {
   if (const auto& adapter = settings.adapter) {
     adapter_ = is_file(*adapter) && !is_file(folder_of(*adapter) / adapter_config_file) &&
@@ -98,6 +105,8 @@ Source::Source(const ModelSettings& settings, Needs needs) : settings_(settings)
   }
   listed_ = find_in_catalogue(name());
   if (listed_ == nullptr) return;
+  if (needs == Needs::weights && listed_->hub_id.empty())
+    refuse("{}: is a name of the catalogue, which has no weights, and this needs them\n  Give the --output_dir of a run.", name());
   if (needs == Needs::weights) {
     refuse(
         "{}: is a name of the catalogue, which has no weights, and this needs them\n  Give its Hub id: "
@@ -105,7 +114,7 @@ Source::Source(const ModelSettings& settings, Needs needs) : settings_(settings)
         "{}.",
         name(), listed_->hub_id);
   }
-  if (name() != listed_->name) console::say(fmt::format("{} stands for {}", name(), listed_->name));
+  if (!records::same_name(name(), listed_->name)) console::say(fmt::format("{} stands for {}", name(), listed_->name));
   config_ = listed_->config;
 }
 

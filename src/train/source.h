@@ -6,6 +6,7 @@
 #include "hub/hub.h"
 #include "models/catalogue.h"
 #include "models/model.h"
+#include "models/recommender.h"
 #include "text/chat.h"
 #include "train/adapter.h"
 
@@ -26,6 +27,9 @@ void mention_default(const ChatTemplate& chat);
 
 // Says how to fix the date, if the template reads the clock.
 void mention_date(const ChatTemplate& chat);
+
+// Which recommender --model is, if it is one. They come from the catalogue or from disk, so this fetches nothing.
+std::optional<Recommender::Type> recommender_named(const std::string& model);
 
 class Source {
  public:
@@ -56,6 +60,8 @@ class Source {
   ChatTemplate chat_template(const TokenizerFiles& files);
 
   TensorFiles weights();  // of a pipeline, its denoiser's
+
+  [[nodiscard]] std::optional<Recommender::Type> recommends() const { return recommender_named(name()); }
 
   // For a diffusers pipeline, whose `config` is as models/diffusion/pipeline.h has it: the folder of a part,
   // once the files are in it, and a part's weights.

@@ -14,7 +14,7 @@ int64_t StatePart::bytes() const {
 std::vector<StatePart> Parameters::state() const {
   Graph graph;
   const std::vector<OptimizerStep> rows = banks_in(graph);
-  std::vector<StatePart> parts;
+  std::vector<StatePart> parts = sparse_state();
   for (size_t i = 0; i < banks_.size(); ++i) {
     const auto add = [&](const char* role, const Tensor& row, const std::string& name,
                          std::vector<int64_t> shape, int64_t first) {

@@ -42,7 +42,7 @@ class Task {
   // call of the function that it returns.
   virtual StepResult step(const StepOrder& order, int64_t number, double learning_rate) = 0;
   virtual std::function<StepResult()> random_step(int64_t number, double learning_rate) = 0;
-  virtual double held_out_loss() = 0;
+  virtual Assessment assess() = 0;  // on the held-out data
 
   // It comes after the step's checkpoint, and also before the first step, with none done.
   virtual void after_step(int64_t /*done*/, bool /*is_last*/) {}
@@ -59,5 +59,6 @@ std::unique_ptr<Task> task_for(Source& source, const Settings& settings);
 
 std::unique_ptr<Task> language_task(Source& source, const Settings& settings);
 std::unique_ptr<Task> picture_task(Source& source, const Settings& settings);
+std::unique_ptr<Task> recommender_task(Source& source, const Settings& settings);
 
 }  // namespace hone

@@ -61,7 +61,7 @@ class Run {
         network_(plan_.sharded(job_.form), plan_.placement),
         optimizer_(task_->attach(network_, plan_)),
         history_({steps_, order_.steps_per_epoch(), settings.output.logging_steps, device_bytes(),
-                  limits_.bytes[Home::device], source_.draws()}) {
+                  limits_.bytes[Home::device], job_.unit}) {
     if (team.ranks().are_many()) agree();
     if (checkpoint) check(*checkpoint);
     start();
@@ -104,13 +104,13 @@ class Run {
     return {history_.steps_done(),
             history_.skipped_steps(),
             history_.train_loss(),
-            history_.eval_loss(),
+            history_.assessment(),
             history_.tokens_per_s(),
             device_bytes(),
             plan_.footprint.bytes(Home::host),
             signal,
             keeper.folder_of(history_.steps_done()),
-            source_.draws()};
+            job_.unit};
   }
 
  private:
@@ -209,7 +209,7 @@ class Run {
     history_.add_step(done, result, rate_.at(step), now() - start);
     if (settings_.data.holds_out() &&
         (done % settings_.output.eval_steps.value_or(order_.steps_per_epoch()) == 0 || done == steps_))
-      history_.add_evaluation(done, task_->held_out_loss());
+      history_.add_evaluation(done, task_->assess());
   }
 
   // The step alone gives the position in the data, the learning rate and every random number.

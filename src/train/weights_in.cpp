@@ -81,11 +81,9 @@ Storage storage_for(const Settings& settings, bool is_gpu, bool trains) {
   Storage storage{.working = precision == DType::e4m3 ? DType::bf16 : precision};
   if (!trains) return storage;
   using enum Storage::Moments;
-  const OptimizerKind optim = settings.optimizer.optim;
+  constexpr std::array moments{as_weights, in_8_bits, none, squares, squares_by_rows};  // by OptimizerKind
   storage.trained = trains_adapter(settings.mode) ? Storage::Trained::adapters : Storage::Trained::everything;
-  storage.moments = optim == OptimizerKind::sgd     ? none
-                    : optim == OptimizerKind::adamw ? as_weights
-                                                    : in_8_bits;
+  storage.moments = moments.at(static_cast<size_t>(settings.optimizer.optim));
   storage.master_weights = settings.optimizer.master_weights;
   return storage;
 }

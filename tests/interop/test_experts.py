@@ -178,7 +178,8 @@ def test_mxfp4_experts_stay_in_4_bits_under_lora(in_mxfp4, dataset, tmp_path, as
     adapter = write_adapter(plain, tmp_path / "adapter")
     assert_same_gradients(packed, load_adapter(plain, adapter), dataset, adapter=adapter)
     weights = [
-        json.loads(hone("plan", "--json", model=folder))["breakdown"]["weights"] for folder in in_mxfp4
+        json.loads(hone("plan", "--json", model=folder, device="cpu"))["breakdown"]["weights"]
+        for folder in in_mxfp4
     ]
     elements = sum(tensor.numel() for tensor in saved_tensors(plain).values() if tensor.dim() == 3)
     assert weights[1] - weights[0] == pytest.approx(elements * (4 - 17 / 32), rel=0.01)

@@ -43,6 +43,7 @@ void add_attention_checks(Checks& checks);
 void add_layer_checks(Checks& checks);
 void add_routing_checks(Checks& checks);
 void add_picture_checks(Checks& checks);
+void add_bag_checks(Checks& checks);
 void add_update_checks(Checks& checks);
 void add_storage_checks(Checks& checks);
 void add_low_rank_checks(Checks& checks);

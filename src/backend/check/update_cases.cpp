@@ -37,6 +37,11 @@ void add_optimizer_checks(Checks& checks, int64_t count) {
   checks.add(fmt::format("clipped AdamW on {}", count),
              [=](Case& c) { c.graph.add(step_of(c, count, true, 20)); });
   checks.add(fmt::format("SGD on {}", count), [=](Case& c) { c.graph.add(step_of(c, count, false, 1e6F)); });
+  checks.add(fmt::format("Adagrad on {}", count), [=](Case& c) {
+    OptimizerStep op = step_of(c, count, true, 20);
+    op.moment1 = {};
+    c.graph.add(op);
+  });
   checks.add(fmt::format("AdamW with a working copy on {}", count), DType::f32, [=](Case& c) {
     OptimizerStep op = step_of(c, count, true, 20);
     op.working = c.normal(DType::bf16, 1, count);

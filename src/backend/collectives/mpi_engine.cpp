@@ -48,12 +48,16 @@ class MpiEngine final : public CollectiveEngine {
 
   void run(const Collective& op) override {
     using enum Collective::Kind;
-    if (op.part) std::ranges::copy_n(op.part.data, op.part.bytes(), part_of(op.whole, ranks_.own).begin());
+    if (op.part) {
+      const Bytes own = op.kind == gather ? Bytes(op.part.data, op.part.bytes()) : part_of(op.part, ranks_.own);
+      std::ranges::copy(own, part_of(op.whole, ranks_.own).begin());
+    }
     const int64_t longest = ceil_div(op.whole.size(), ranks_.count) * size_of(op.whole.dtype);
     try {
       for (int64_t offset = 0; offset < longest; offset += piece_bytes_) {
-        if (op.kind != gather) sum_piece(op.whole, offset);
-        if (op.kind != sum_of_part) gather_piece(op.whole, offset);
+        if (op.kind == sum || op.kind == sum_of_part) sum_piece(op.whole, offset);
+        if (op.kind == sum || op.kind == gather) gather_piece(op.whole, offset);
+        if (op.kind == all_to_all) swap_pieces(op, offset);
       }
     } catch (const RunError&) {
       let_team_speak_first();
@@ -100,6 +104,10 @@ class MpiEngine final : public CollectiveEngine {
   void gather_piece(const Tensor& whole, int64_t offset) {
     exchange([&](int from) { return piece_of(whole, from, offset); },
              [&](int /*to*/) { return piece_of(whole, ranks_.own, offset); });
+  }
+
+  void swap_pieces(const Collective& op, int64_t offset) {
+    exchange([&](int from) { return piece_of(op.whole, from, offset); }, [&](int to) { return piece_of(op.part, to, offset); });
   }
 
   Ranks ranks_;

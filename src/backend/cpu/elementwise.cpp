@@ -44,7 +44,7 @@ HWY_INLINE Floats uniform(Words bits) {
 }
 
 void run_fill_normal(const FillNormal& op) {
-  for_each_run(flat(op.out), [&](int64_t, int64_t first, int64_t end) {
+  for_each_run(op.out.as_one_row(), [&](int64_t, int64_t first, int64_t end) {
     const Row out(op.out, 0);
     const Words evens = hn::ShiftLeft<1>(hn::Iota(words, 0));
     for_each_vector(first, end, [&](Columns at) {
@@ -59,7 +59,7 @@ void run_fill_normal(const FillNormal& op) {
 
 void run_accumulate(const Accumulate& op) {
   const random::Key key = random::draw(*row_of<random::Key>(op.key, 0), op.site);
-  for_each_run(flat(op.total), [&](int64_t, int64_t first, int64_t end) {
+  for_each_run(op.total.as_one_row(), [&](int64_t, int64_t first, int64_t end) {
     const Row x(op.x, 0), total(op.total, 0);
     for_each_vector(first, end,
                     [&](Columns at) { total.set(at, total[at] + x[at], draw_long(key, at.first)); });

@@ -66,5 +66,14 @@ HWY_AFTER_NAMESPACE();
 namespace hone::cpu {
 HONE_DISPATCH(CrossEntropy, run_cross_entropy)
 HONE_DISPATCH(CrossEntropyBackward, run_cross_entropy_backward)
+
+void run(const Logistic& op) {
+  for_each_row(op.logits.rows, 8, [&](int64_t i) {
+    const float logit = *row_of<float>(op.logits, i), label = *row_of<float>(op.labels, i);
+    const float small = std::exp(-std::abs(logit)), chance = (logit < 0 ? small : 1) / (1 + small);
+    *row_of<float>(op.losses, i) = label < 0 ? 0 : std::max(logit, 0.0F) - label * logit + std::log1p(small);
+    *row_of<float>(op.d_logits, i) = label < 0 ? 0 : *row_of<float>(op.weight, 0) * (chance - label);
+  });
+}
 }  // namespace hone::cpu
 #endif

@@ -40,6 +40,11 @@ void update(const OptimizerStep& op, Settings step, int64_t first, int64_t end, 
       moment2.set(own, square, mix(bits));
       direction = mean * splat(1 / step.correction1) /
                   (hn::Sqrt(square * splat(1 / step.correction2)) + splat(form.epsilon));
+    } else if (moment2) {
+      const Columns own{at.first - first, at.count};
+      const Floats squares = hn::MulAdd(gradient, gradient, moment2[own]);
+      moment2.set(own, squares, mix(bits));
+      direction = gradient / (hn::Sqrt(squares) + splat(form.epsilon));
     }
     const Columns decayed{at.first, std::clamp<int64_t>(form.decayed - at.first, 0, lanes)};
     const Floats weight = hn::NegMulAdd(splat(step.rate), direction, weights[at] * decayed.only(decay, 1));
@@ -84,7 +89,7 @@ void run_optimizer_step(const OptimizerStep& op) {
   if (op.scales)
     return for_each_row(op.scales.rows, moment_code::block,
                         [&](int64_t block) { update_block(op, step, block); });
-  for_each_run(flat(op.weights), [&](int64_t, int64_t first, int64_t end) {
+  for_each_run(op.weights.as_one_row(), [&](int64_t, int64_t first, int64_t end) {
     update(op, step, first, end, Row(op.moment1, 0, first), Row(op.moment2, 0, first));
   });
 }

@@ -50,12 +50,6 @@ void for_each_run(const Tensor& shape, const std::function<void(int64_t, int64_t
   });
 }
 
-Tensor flat(Tensor tensor) {
-  tensor.cols = tensor.stride = tensor.size();
-  tensor.rows = 1;
-  return tensor;
-}
-
 Tensor matrix_at(void* data, DType type, int64_t rows, int64_t cols, int64_t stride) {
   return {.dtype = type, .rows = rows, .cols = cols, .stride = stride, .data = static_cast<std::byte*>(data)};
 }

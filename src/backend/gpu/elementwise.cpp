@@ -9,13 +9,6 @@
 namespace hone::gpu {
 namespace {
 
-Tensor as_one_row(Tensor dense) {
-  expect(dense.is_dense(), "a dense tensor");
-  dense.cols = dense.stride = dense.size();
-  dense.rows = 1;
-  return dense;
-}
-
 std::vector<Launch> latent_launches(const SplitLatent& op, bool backward, const Target& target) {
   const auto values = static_cast<int>(op.v.cols / op.heads), keys = static_cast<int>(op.k.cols / op.heads);
   const auto own = static_cast<int>(keys - op.shared.cols);
@@ -46,12 +39,12 @@ std::vector<Launch> launches(const Fill& op, const Target& target) {
 }
 
 std::vector<Launch> launches(const FillNormal& op, const Target& target) {
-  return over("fill_normal", {as_one_row(op.out)}, target,
+  return over("fill_normal", {op.out.as_one_row()}, target,
               FillNormalParameters{Extent(), view_of(op.out), op.key, op.deviation});
 }
 
 std::vector<Launch> launches(const Accumulate& op, const Target& target) {
-  return over("accumulate", {as_one_row(op.x), as_one_row(op.total)}, target,
+  return over("accumulate", {op.x.as_one_row(), op.total.as_one_row()}, target,
               AccumulateParameters{Extent(), view_of(op.x), view_of(op.key), view_of(op.total), op.site});
 }
 
@@ -132,9 +125,15 @@ std::vector<Launch> launches(const CrossEntropyBackward& op, const Target& targe
                                              view_of(op.log_sums), view_of(op.d_losses), op.classes});
 }
 
+std::vector<Launch> launches(const Logistic& op, const Target& /*target*/) {
+  return {launch_of("logistic", {ceil_div(op.logits.rows, row_threads)}, row_threads, 0,
+                    LogisticParameters{floats_of(op.logits), floats_of(op.labels), floats_of(op.weight),
+                                       floats_of(op.losses), floats_of(op.d_logits), op.logits.rows})};
+}
+
 std::vector<Launch> launches(const Dequantize& op, const Target& target) {
   const auto* const packed = reinterpret_cast<const uint8_t*>(op.packed.data);
-  const Tensor out = as_one_row(op.out);
+  const Tensor out = op.out.as_one_row();
   std::vector<Launch> all =
       op.packing == Packing::mxfp4
           ? over("dequantize_mxfp4", {out}, target,
@@ -158,8 +157,8 @@ std::vector<Launch> launches(const OptimizerStep& op, const Target& target) {
                                  view_of(op.schedule),
                                  view_of(op.sum_squares),
                                  view_of(op.key),
-                                 form.beta1,
-                                 form.beta2,
+                                 op.moment1 ? form.beta1 : 0,
+                                 op.moment1 ? form.beta2 : 1,
                                  form.epsilon,
                                  form.weight_decay,
                                  form.max_norm,

@@ -51,6 +51,7 @@ Launch launch_of(std::string kernel, Grid grid, int threads, int shared_bytes, c
 
 inline View view_of(const Tensor& tensor) { return tensor ? View{tensor.data, tensor.stride} : View{}; }
 
+inline int* ints_of(const Tensor& tensor) { return static_cast<int*>(view_of(tensor).data); }
 inline float* floats_of(const Tensor& tensor) { return static_cast<float*>(view_of(tensor).data); }
 
 // Whether every row starts on a multiple of `bytes`. An absent tensor's do.

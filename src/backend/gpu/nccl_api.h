@@ -22,6 +22,10 @@ struct Id {
   X(late_error, ncclCommGetAsyncError, Handle, int*)                                                        \
   X(sum, ncclAllReduce, const void*, void*, size_t, int, int, Handle, Handle)                               \
   X(sum_of_part, ncclReduceScatter, const void*, void*, size_t, int, int, Handle, Handle)                   \
+  X(start_group, ncclGroupStart, )                                                                          \
+  X(end_group, ncclGroupEnd, )                                                                              \
+  X(send, ncclSend, const void*, size_t, int, int, Handle, Handle)                                          \
+  X(receive, ncclRecv, void*, size_t, int, int, Handle, Handle)                                             \
   X(gather, ncclAllGather, const void*, void*, size_t, int, Handle, Handle)
 
 #define HONE_NCCL_CONSTANTS(X)                                                                              \

@@ -103,6 +103,13 @@ class NcclEngine final : public CollectiveEngine {
       api_.sum(whole, whole, op.whole.size(), type, Api::add, communicator_, stream);
     } else if (op.kind == Collective::Kind::sum_of_part) {
       api_.sum_of_part(whole, own, op.whole.size() / ranks.count, type, Api::add, communicator_, stream);
+    } else if (op.kind == Collective::Kind::all_to_all) {
+      api_.start_group();
+      for (int rank = 0; rank < ranks.count; ++rank) {
+        api_.send(op.part.data + rank * part_bytes, part_bytes, Api::u8, rank, communicator_, stream);
+        api_.receive(whole + rank * part_bytes, part_bytes, Api::u8, rank, communicator_, stream);
+      }
+      api_.end_group();
     } else {
       api_.gather(op.part ? op.part.data : own, whole, part_bytes, Api::u8, communicator_, stream);
     }

@@ -5,8 +5,6 @@
 namespace hone::gpu {
 namespace {
 
-int* ints_of(const Tensor& tensor) { return static_cast<int*>(view_of(tensor).data); }
-
 RouteShape route_shape(const Tensor& logits, const RouteForm& form) {
   return {static_cast<int>(logits.rows), static_cast<int>(logits.cols), form};
 }

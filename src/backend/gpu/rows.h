@@ -25,11 +25,18 @@ std::vector<Launch> launches(const Dropout& op, const Target& target);
 std::vector<Launch> launches(const Fill& op, const Target& target);
 std::vector<Launch> launches(const FillNormal& op, const Target& target);
 std::vector<Launch> launches(const Gather& op, const Target& target);
+std::vector<Launch> launches(const Logistic& op, const Target& target);
 std::vector<Launch> launches(const OptimizerStep& op, const Target& target);
 std::vector<Launch> launches(const Rope& op, const Target& target);
 std::vector<Launch> launches(const Scatter& op, const Target& target);
 std::vector<Launch> launches(const SplitLatent& op, const Target& target);
 std::vector<Launch> launches(const SplitLatentBackward& op, const Target& target);
+
+// bags.cpp
+std::vector<Launch> launches(const RowNorms& op, const Target& target);
+std::vector<Launch> launches(const RowStep& op, const Target& target);
+std::vector<Launch> launches(const SortUses& op, const Target& target);
+std::vector<Launch> launches(const SumBags& op, const Target& target);
 
 // pictures.cpp
 std::vector<Launch> launches(const GroupNorm& op, const Target& target);

@@ -186,4 +186,12 @@ void run(const CrossEntropyBackward& op) {
   });
 }
 
+void run(const Logistic& op) {
+  for (int64_t i = 0; i < op.logits.rows; ++i) {
+    const double logit = get(op.logits, i, 0), label = get(op.labels, i, 0);
+    set(op.losses, i, 0, label < 0 ? 0 : std::log(1 + std::exp(logit)) - label * logit);
+    set(op.d_logits, i, 0, label < 0 ? 0 : get(op.weight, 0, 0) * (1 / (1 + std::exp(-logit)) - label));
+  }
+}
+
 }  // namespace hone::reference

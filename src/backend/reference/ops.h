@@ -114,5 +114,11 @@ void run(const Activation& op);
 void run(const ActivationBackward& op);
 void run(const CrossEntropy& op);
 void run(const CrossEntropyBackward& op);
+void run(const Logistic& op);
+
+void run(const SumBags& op);
+void run(const SortUses& op);
+void run(const RowNorms& op);
+void run(const RowStep& op);
 
 }  // namespace hone::reference

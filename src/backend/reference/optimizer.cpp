@@ -89,6 +89,8 @@ void run(const OptimizerStep& op) {
       const double v = second.values[i] =
           form.beta2 * second.values[i] + (1.0 - form.beta2) * direction * direction;
       direction = m / get(op.schedule, 0, 1) / (std::sqrt(v / get(op.schedule, 0, 2)) + form.epsilon);
+    } else if (op.moment2) {
+      direction /= std::sqrt(second.values[i] += direction * direction) + form.epsilon;
     }
     const double weight = get(op.weights, 0, i);
     const double decay = i < form.decayed ? form.weight_decay : 0;

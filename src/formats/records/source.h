@@ -13,6 +13,12 @@ namespace hone::records {
 // Takes a warning, which starts with the name of the file.
 using Warn = std::function<void(std::string_view)>;
 
+// A published kind of table that has no header.
+struct BareTable {
+  std::string separator;
+  std::vector<std::string> names;
+};
+
 struct RawRecord {
   int64_t number = 0;  // its first line, or its row
   int64_t item = 0;    // its place in an array, if its line holds more than this record

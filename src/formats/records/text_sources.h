@@ -19,6 +19,10 @@ std::unique_ptr<Source> line_source(TextStream text);
 // `usual` is the separator that the file's name suggests.
 std::unique_ptr<Source> table_source(TextStream text, char usual, const std::vector<std::string>& columns);
 
+// Whether the first line has the table's cells, and a number among them, as a header would not.
+bool starts_bare(TextStream& text, const BareTable& table);
+std::unique_ptr<Source> bare_source(TextStream text, BareTable table);
+
 // Whether the first line names several of the columns, with tabs between, as in a spreadsheet's "text" file.
 bool starts_with_tabbed_header(TextStream& text, const std::vector<std::string>& columns);
 

@@ -14,10 +14,11 @@ struct Collective {
     sum,          // `whole` becomes the sum over the ranks
     sum_of_part,  // this rank's part of `whole` does, and the other parts are left undefined
     gather,       // `whole` becomes the ranks' parts, in their order
+    all_to_all,   // piece i of `whole` becomes this rank's piece of rank i's `part`, which is as large
   };
   Kind kind = Kind::sum;
   Tensor whole;  // one dense row, of f32 or bf16 if it is summed; but for `sum`, an equal part for each rank
-  Tensor part;   // optional: this rank's part of a gather, unless it lies in its place in `whole` already
+  Tensor part;   // of a gather: this rank's, unless it lies in its place in `whole` already
   int ticket = 0;  // its own among the segment's collectives
 
   Operands operands() { return {reads(part), writes_or_adds(whole, !part)}; }
@@ -37,8 +38,10 @@ struct AwaitCollective {
 };
 
 // Adds the op to the graph of `whole`, and returns the one that must follow it.
-[[nodiscard]] AwaitCollective start_collective(Collective::Kind kind, const Tensor& whole);
+[[nodiscard]] AwaitCollective start_collective(Collective::Kind kind, const Tensor& whole, const Tensor& part = {});
 
 void sum_over_ranks(const Tensor& whole);
+// Both are dense, with an equal run of rows for each rank.
+void all_to_all(const Tensor& received, const Tensor& sent);
 
 }  // namespace hone

@@ -31,4 +31,14 @@ struct CrossEntropyBackward {
   Operands operands() { return {updates(logits), reads(labels), reads(log_sums), reads(d_losses)}; }
 };
 
+// Binary cross entropy, and its gradient times `weight`. A negative label gives 0 for both. All are dense
+// columns of f32, and `weight` is a scalar.
+struct Logistic {
+  static constexpr const char* name = "logistic";
+  Tensor logits, labels, weight, losses, d_logits;
+
+  Operands operands() { return {reads(logits), reads(labels), reads(weight), writes(losses), writes(d_logits)}; }
+};
+Logistic logistic(const Tensor& logits, const Tensor& labels, const Tensor& weight);
+
 }  // namespace hone

@@ -35,13 +35,22 @@ void Modulate::backward(Gradients& gradients) const {
   const auto fresh_if_wanted = [&](const Tensor& term) {
     return gradients.wanted(term) ? gradients.fresh(term) : Tensor{};
   };
-  const Tensor d_shift = fresh_if_wanted(by.shift), d_scale = fresh_if_wanted(by.scale);
-  if (d_shift || d_scale) sum_runs(d_out, d_scale ? x : Tensor{}, d_shift, d_scale);
-  if (!by.scale) {
+  const auto pass_product = [&](const Tensor& factor, const Tensor& other, float offset) {
+    if (!gradients.wanted(factor)) return;
+    const auto [d_factor, adds] = gradients.into(factor);
+    x.graph->add(Modulate{d_out, d_factor, {other, {}, adds ? d_factor : Tensor{}, offset}});
+  };
+  if (run_rows() == 1) {
+    pass_product(by.scale, x, 0);
+    gradients.pass(by.shift, d_out);
+  } else {
+    const Tensor d_shift = fresh_if_wanted(by.shift), d_scale = fresh_if_wanted(by.scale);
+    if (d_shift || d_scale) sum_runs(d_out, d_scale ? x : Tensor{}, d_shift, d_scale);
+  }
+  if (by.scale) {
+    pass_product(x, by.scale, by.offset);
+  } else {
     gradients.pass(x, d_out);
-  } else if (gradients.wanted(x)) {
-    const auto [d_x, adds] = gradients.into(x);
-    x.graph->add(Modulate{d_out, d_x, {by.scale, {}, adds ? d_x : Tensor{}, by.offset}});
   }
   gradients.pass(by.residual, d_out);
 }

@@ -151,7 +151,7 @@ class PictureTask final : public Task {
     return [=, this] { return programs_->learner.step(number, random_batch_, learning_rate); };
   }
 
-  double held_out_loss() override { return programs_->learner.evaluate(held_out_->all(), 0).mean(); }
+  Assessment assess() override { return {programs_->learner.evaluate(held_out_->all(), 0).mean()}; }
 
   // Every sample starts from the noise that `generate` has for the seed. Ranks that share the weights all
   // take part.

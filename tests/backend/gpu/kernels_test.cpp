@@ -41,6 +41,7 @@ TEST_P(Kernels, AttentionMatchesTheReference) { expect_to_pass(add_attention_che
 TEST_P(Kernels, LayersMatchTheReference) { expect_to_pass(add_layer_checks); }
 TEST_P(Kernels, RoutingMatchesTheReference) { expect_to_pass(add_routing_checks); }
 TEST_P(Kernels, PicturesMatchTheReference) { expect_to_pass(add_picture_checks); }
+TEST_P(Kernels, SparseTablesMatchTheReference) { expect_to_pass(add_bag_checks); }
 TEST_P(Kernels, UpdatesMatchTheReference) { expect_to_pass(add_update_checks); }
 TEST_P(Kernels, StorageMatchesTheReference) { expect_to_pass(add_storage_checks); }
 TEST_P(Kernels, LorasJoinedProductsMatchTheReference) { expect_to_pass(add_low_rank_checks); }

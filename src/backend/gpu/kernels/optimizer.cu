@@ -3,20 +3,21 @@
 
 namespace hone::gpu::HONE_TARGET {
 
-// What is the same for every weight in a step.
+// What is the same for every weight in a step. Adagrad comes with betas of 0 and 1.
 struct OptimizerSchedule {
   HONE_DEVICE explicit OptimizerSchedule(const OptimizerParameters& p) {
     const float* schedule = p.schedule.at<float>(0);
     const float norm = fast_sqrt(*p.sum_squares.at<float>(0));
     rate = schedule[0];
-    unbias1 = fast_reciprocal(schedule[1]);
-    unbias2 = fast_reciprocal(schedule[2]);
+    unbias1 = p.moment1 ? fast_reciprocal(schedule[1]) : 1;
+    unbias2 = p.moment1 ? fast_reciprocal(schedule[2]) : 1;
+    newest2 = p.moment1 ? 1 - p.beta2 : 1;
     clip = p.max_norm > 0 ? min(1.0F, p.max_norm * fast_reciprocal(norm + 1e-6F)) : 1;
     skipped = !__builtin_isfinite(norm);
     key = *p.key.at<random::Key>(0);
   }
 
-  float rate, unbias1, unbias2, clip;
+  float rate, unbias1, unbias2, newest2, clip;
   bool skipped;
   random::Key key;
 };
@@ -33,9 +34,9 @@ HONE_DEVICE void step_weights(const OptimizerParameters& p, const OptimizerSched
   for (int i = 0; i < n; ++i) {
     const float gradient = step.clip * gradients[i];
     m[i] = p.beta1 * m[i] + (1 - p.beta1) * gradient;
-    v[i] = p.beta2 * v[i] + (1 - p.beta2) * gradient * gradient;
+    v[i] = p.beta2 * v[i] + step.newest2 * gradient * gradient;
     const float adapted = m[i] * step.unbias1 * fast_reciprocal(fast_sqrt(v[i] * step.unbias2) + p.epsilon);
-    const float direction = p.moment1 ? adapted : gradient;
+    const float direction = p.moment2 ? adapted : gradient;
     const float decay = i < decayed ? p.weight_decay : 0;
     stepped[i] = round_stochastically<T>(weights[i] - step.rate * (direction + decay * weights[i]),
                                          random::draw_long(step.key, col + i));
@@ -64,12 +65,9 @@ HONE_DEVICE void optimizer_step(const OptimizerParameters& p) {
       v[i] = moment2[i];
     }
     step_weights<T>(p, step, col, m, v);
-    if (p.moment1) {
-      const auto bits = [&](int i) { return random::draw_long(step.key, col + i); };
-      put<n>(p.moment1.at<T>(0, col), [&](int i) { return round_stochastically<T>(m[i], bits(i) >> 16); });
-      put<n>(p.moment2.at<T>(0, col),
-             [&](int i) { return round_stochastically<T>(v[i], random::mix(bits(i))); });
-    }
+    const auto bits = [&](int i) { return random::draw_long(step.key, col + i); };
+    if (p.moment1) put<n>(p.moment1.at<T>(0, col), [&](int i) { return round_stochastically<T>(m[i], bits(i) >> 16); });
+    if (p.moment2) put<n>(p.moment2.at<T>(0, col), [&](int i) { return round_stochastically<T>(v[i], random::mix(bits(i))); });
     clear_gradients<T, n>(p, col);
   });
 }

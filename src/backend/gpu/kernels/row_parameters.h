@@ -137,6 +137,13 @@ struct CrossEntropyBackwardParameters {
   int64_t classes;
 };
 
+// A thread for each logit.
+struct LogisticParameters {
+  const float *logits, *labels, *weight;
+  float *losses, *d_logits;
+  int64_t count;
+};
+
 // A team of threads takes each group: a power of two within a wave, or whole waves. Each thread keeps this
 // many pieces in registers, and reads any more of them again in each pass.
 constexpr int norm_held_pieces = 3;

@@ -1,4 +1,5 @@
 // One rank of the tests of collectives: collective_rank DEVICE SCENE [RANKS TO START]
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <ctime>
@@ -69,6 +70,19 @@ class Batch {
     add({gather, whole, in_place ? Tensor() : tensor_of(type, own)}, whole, all);
   }
 
+  void add_all_to_all(DType type, int64_t each) {
+    Bytes wanted;
+    for (int rank = 0; rank < ranks_.count; ++rank) {
+      const Bytes sent = input_of(rank, type, each * ranks_.count);
+      std::copy_n(sent.begin() + ranks_.own * each * size_of(type), each * size_of(type),
+                  std::back_inserter(wanted));
+    }
+    const Tensor whole = tensor_of(type, Bytes(wanted.size()));
+    add({Collective::Kind::all_to_all, whole,
+         tensor_of(type, input_of(ranks_.own, type, each * ranks_.count))},
+        whole, wanted);
+  }
+
   void start() { run(false); }
 
   void check() {
@@ -124,6 +138,7 @@ void check_every_kind(Device& device, Ranks ranks) {
     for (const DType type : {DType::f32, DType::bf16}) {
       batch.add_sum(type, count);
       batch.add_sum_of_part(type, count);
+      batch.add_all_to_all(type, count);
     }
     for (const bool in_place : {false, true}) {
       batch.add_gather(DType::u8, count, in_place);
@@ -132,6 +147,7 @@ void check_every_kind(Device& device, Ranks ranks) {
   }
   batch.add_sum(DType::f32, (1 << 20) + 1);  // on two ranks, one part ends where a piece does
   batch.add_gather(DType::u8, (2 << 20) + 3, false);
+  batch.add_all_to_all(DType::bf16, (1 << 20) + 3);
   batch.check();
 }
 

@@ -10,6 +10,8 @@
 #include <memory>
 #include <sstream>
 #include <string>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "backend/gpu/hip/mock/mock.h"
@@ -84,6 +86,24 @@ Result enqueue(Communicator ranks, void* stream, const std::function<void(Ranks&
   return is_queued ? success : invalid_usage;
 }
 
+// The mock knows one kind of group, in which a rank sends to each rank in turn, and receives as much from each.
+struct Group {
+  bool is_open = false;
+  Communicator ranks = nullptr;
+  void* stream = nullptr;
+  size_t bytes = 0;
+  std::vector<const void*> sent;
+  std::vector<void*> received;
+} group;
+
+template <typename Address>
+Result add_to_group(std::vector<Address>& list, Address address, size_t bytes, int peer, Communicator ranks, void* stream) {
+  if (!group.is_open || peer != std::ssize(list) || (group.bytes != 0 && group.bytes != bytes)) return invalid_usage;
+  list.push_back(address);
+  std::tie(group.ranks, group.stream, group.bytes) = std::tie(ranks, stream, bytes);
+  return success;
+}
+
 }  // namespace rccl
 
 using namespace rccl;
@@ -137,6 +157,30 @@ int ncclReduceScatter(const void* in, void* out, size_t count, Type type, int op
   if (op != 0 || !is_apart_or_in_place(out, in, bytes_of(count, type), **ranks)) return invalid_argument;
   return enqueue(ranks, stream, [=](Ranks& all) {
     add_up(out, all.exchange(in, bytes_of(count * all.count, type)), count * all.own, count, type);
+  });
+}
+
+int ncclGroupStart() {
+  group = {.is_open = true};
+  return success;
+}
+
+int ncclSend(const void* in, size_t count, Type type, int peer, Communicator ranks, void* stream) {
+  return add_to_group(group.sent, in, bytes_of(count, type), peer, ranks, stream);
+}
+
+int ncclRecv(void* out, size_t count, Type type, int peer, Communicator ranks, void* stream) {
+  return add_to_group(group.received, out, bytes_of(count, type), peer, ranks, stream);
+}
+
+int ncclGroupEnd() {
+  const Group ended = std::exchange(group, {});
+  return enqueue(ended.ranks, ended.stream, [ended](Ranks& all) {
+    std::string sent;
+    for (const void* piece : ended.sent) sent.append(static_cast<const char*>(piece), ended.bytes);
+    size_t rank = 0;
+    for (const std::string& pieces : all.exchange(sent.data(), sent.size()))
+      pieces.copy(static_cast<char*>(ended.received.at(rank++)), ended.bytes, all.own * ended.bytes);
   });
 }
 

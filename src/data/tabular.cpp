@@ -1,0 +1,236 @@
+#include "data/tabular.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/fields.h"
+#include "base/progress.h"
+#include "base/threads.h"
+#include "base/units.h"
+#include "base/words.h"
+
+namespace hone {
+namespace {
+
+constexpr int ids_format = 1;
+
+[[noreturn]] void reject_cell(const Json& cell, const std::string& column, std::string_view wanted) {
+  refuse("\"{}\" is {}, but it must be {}", column, cell.is_null() ? "missing" : json_excerpt(cell), wanted);
+}
+
+std::optional<double> number_of_text(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() && std::isfinite(number) ? std::optional(number) : std::nullopt;
+}
+
+// Reads a time from left to right. After a mismatch, every later piece is absent too.
+class TimeText {
+ public:
+  explicit TimeText(std::string_view text) : rest_(text) {}
+
+  std::optional<double> seconds() {
+    const int year = digits(4, "", 9999), month = digits(2, "-", 12), day = digits(2, "-", 31);
+    const std::chrono::year_month_day date{std::chrono::year(year), std::chrono::month(month), std::chrono::day(day)};
+    double total = 86400.0 * static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count());
+    if (takes('T') || takes(' ')) total += clock();
+    if (takes(':')) total += digits(2, "", 60);
+    if (takes('.')) total += fraction();
+    if (takes('+')) total -= clock();
+    if (takes('-')) total += clock();
+    takes('Z');
+    return is_sound_ && rest_.empty() && date.ok() ? std::optional(total) : std::nullopt;
+  }
+
+ private:
+  bool takes(char mark) {
+    const bool is_next = rest_.starts_with(mark);
+    if (is_next) rest_.remove_prefix(1);
+    return is_next;
+  }
+
+  int digits(size_t count, std::string_view before, int most) {
+    if (!before.empty()) is_sound_ &= takes(before.front());
+    int value = 0;
+    const std::string_view piece = rest_.substr(0, count);
+    is_sound_ &= piece.size() == count && std::from_chars(piece.begin(), piece.end(), value).ptr == piece.end() && value >= 0 && value <= most;
+    rest_.remove_prefix(piece.size());
+    return is_sound_ ? value : 1;
+  }
+
+  double clock() {
+    const int hours = digits(2, "", 24);
+    takes(':');
+    return 3600.0 * hours + 60.0 * digits(2, "", 59);
+  }
+
+  double fraction() {
+    const std::string_view piece = rest_.substr(0, rest_.find_first_not_of("0123456789"));
+    rest_.remove_prefix(piece.size());
+    return number_of_text(fmt::format("0.{}", piece)).value_or(0);
+  }
+
+  std::string_view rest_;
+  bool is_sound_ = true;
+};
+
+struct ParsedRow {
+  Record record;
+  std::optional<Json> row;
+  std::string fault;
+};
+
+// The next few, parsed on all cores.
+std::vector<ParsedRow> parsed_rows(RecordReader& reader) {
+  std::vector<ParsedRow> rows;
+  for (size_t bytes = 0; bytes < (1 << 20);) {
+    std::optional<Record> record = reader.next();
+    if (!record) break;
+    bytes += 64 + record->bytes();
+    rows.push_back({*std::move(record)});
+  }
+  parallel_for(std::ssize(rows), 128, [&](int64_t begin, int64_t end) {
+    for (auto& [record, row, fault] : std::span(rows).subspan(begin, end - begin)) {
+      try {
+        row = record.parse();
+      } catch (const InputError& error) {
+        fault = error.what();
+      }
+    }
+  });
+  return rows;
+}
+
+class TableLoader {
+ public:
+  TableLoader(const TableFiles& files, const TableReading& reading) : files_(files), reading_(reading) {}
+
+  void run() {
+    for (const Path& file : files_.paths) read(file);
+    console::clear_status();
+    if (taken_ == 0) refuse("{}", skipped_ > 0 ? first_fault_ : files_.paths.front().string() + ": has no rows");
+    if (skipped_ > 0) console::warn(fmt::format("skipped {}, of which the first is {}", count_of(skipped_, "bad row"), first_fault_));
+  }
+
+ private:
+  void read(const Path& file) {
+    RecordReader reader(file, reading_.columns, console::warn, reading_.bare);
+    bool has_started = false;
+    for (auto rows = parsed_rows(reader); !rows.empty(); rows = parsed_rows(reader)) {
+      for (auto& [record, row, fault] : rows) {
+        if (row && !row->is_object())
+          refuse("{}: is plain text, and a recommender needs columns\n  Name a table with a header .csv or .tsv.", record.place());
+        if (row && !std::exchange(has_started, true)) {
+          if (const std::string cause = fault_of(reading_.start_file, *row); !cause.empty()) refuse("{}: {}", file.string(), cause);
+        }
+        if (const std::string cause = row ? fault_of(reading_.take, *row) : ""; !cause.empty()) fault = record.place() + ": " + cause;
+        count(fault);
+      }
+      progress::note();
+      console::status(fmt::format("read {}", count_of(taken_, "row")));
+    }
+  }
+
+  static std::string fault_of(const std::function<void(const Json&)>& step, const Json& row) try {
+    step(row);
+    return "";
+  } catch (const InputError& error) {
+    return error.what();
+  }
+
+  void count(const std::string& fault) {
+    if (!fault.empty() && !files_.skips_bad_rows) throw InputError(fault);
+    if (!fault.empty() && skipped_ == 0) first_fault_ = fault;
+    ++(fault.empty() ? taken_ : skipped_);
+  }
+
+  const TableFiles& files_;
+  const TableReading& reading_;
+  int64_t taken_ = 0, skipped_ = 0;
+  std::string first_fault_;
+};
+
+}  // namespace
+
+IdMap::IdMap(const Json* list, const std::string& place) {
+  if (list == nullptr || !list->is_array()) refuse("{}: a list of ids is missing", place);
+  for (const Json& id : *list) {
+    const int64_t before = size();
+    if (!id.is_string() || add(id.get<std::string>()) < before) refuse("{}: the id {} is not a string, or is there twice", place, json_excerpt(id));
+  }
+}
+
+int32_t IdMap::add(const std::string& id) {
+  const auto [entry, is_new] = numbers_.try_emplace(id, ids_.size());
+  if (is_new) ids_.push_back(id);
+  if (ids_.size() == INT32_MAX) fail("a column has more ids than hone can count");
+  return entry->second;
+}
+
+std::optional<int32_t> IdMap::find(const std::string& id) const {
+  const auto found = numbers_.find(id);
+  return found == numbers_.end() ? std::nullopt : std::optional(found->second);
+}
+
+Json IdMap::json() const { return ids_; }
+
+Json start_of_ids_file() { return {{"format", ids_format}}; }
+
+Json read_ids_file(const Path& folder) {
+  Json all = read_json_object(folder / ids_file);
+  const Fields start({{"format", all.value("format", Json())}}, (folder / ids_file).string());
+  if (start.integer("format", 1, INT64_MAX) > ids_format) start.reject("format", "this hone reads format 1\n  A later hone wrote it.");
+  return all;
+}
+
+const Json& cell_of(const Json& row, const std::string& column) {
+  static const Json absent;
+  const auto found = row.find(column);
+  return found == row.end() ? absent : *found;
+}
+
+std::string id_in(const Json& cell, const std::string& column) {
+  if (cell.is_structured()) reject_cell(cell, column, "a number or a string");
+  if (cell.is_null()) return "";
+  std::string id = cell.is_string() ? std::string(records::trim(cell.get_ref<const std::string&>())) : cell.dump();
+  if (id.size() > 2 && id.ends_with(".0") && id.find_first_not_of("-0123456789") == id.size() - 2) id.resize(id.size() - 2);
+  return id == "True" ? "true" : id == "False" ? "false" : id;
+}
+
+std::optional<double> number_in(const Json& cell, const std::string& column) {
+  static const std::vector<std::string> missing{"", "NA", "N/A", "NaN", "null", "None", "?", "\\N"};
+  if (cell.is_null()) return std::nullopt;
+  if (cell.is_number()) return cell.get<double>();
+  if (cell.is_boolean()) return cell.get<bool>() ? 1 : 0;
+  if (cell.is_string()) {
+    const std::string_view text = records::trim(cell.get_ref<const std::string&>());
+    if (const auto number = number_of_text(text)) return number;
+    if (records::is_among(text, missing)) return std::nullopt;
+    if (records::same_name(text, "true") || records::same_name(text, "false")) return records::same_name(text, "true") ? 1 : 0;
+  }
+  reject_cell(cell, column, "a number");
+}
+
+double time_in(const Json& cell, const std::string& column) {
+  if (cell.is_number()) return cell.get<double>();
+  const std::string_view text = cell.is_string() ? records::trim(cell.get_ref<const std::string&>()) : "";
+  if (const auto number = number_of_text(text)) return *number;
+  if (const auto seconds = TimeText(text).seconds()) return *seconds;
+  reject_cell(cell, column, "a number, or a time such as 2024-05-31 18:30:00");
+}
+
+void read_tables(const TableFiles& files, const TableReading& reading) { TableLoader(files, reading).run(); }
+
+std::string lack_of(std::string_view column, const Json& row) {
+  std::vector<std::string> names;
+  for (const auto& entry : row.items()) names.push_back(entry.key());
+  return fmt::format("has no column {}\n  Its columns are {:.400}.", column, list_of(names));
+}
+
+}  // namespace hone
