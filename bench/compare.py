@@ -45,7 +45,7 @@ def environment_for(device: str) -> dict[str, str]:
 
 
 def rate(result: Result) -> float:
-    """Tokens a second, or for a diffusion model images."""
+    """Tokens a second, or else images or samples."""
     return float(result["samples_per_s" if "samples_per_s" in result else "tokens_per_s"])
 
 
@@ -86,7 +86,7 @@ def measure_hone(workload: Workload, in_fp8: bool, args: argparse.Namespace) -> 
         config = Path(folder) / "config.json"
         config.write_text(json.dumps(workload.config))
         precision = "fp8" if in_fp8 else "fp32" if args.device == "cpu" else "bf16"
-        options = workload.options | {"model": config, "device": args.device, "precision": precision}
+        options = {"precision": precision} | workload.options | {"model": config, "device": args.device}
         return measure([args.hone, "bench", *as_arguments(options), "--json"], dict(os.environ), args.timeout)
 
 
@@ -122,7 +122,7 @@ def speed(result: Result) -> str:
         return "-"
     if "error" in result:
         return "failed"
-    return f"{rate(result):.2f} images" if "samples_per_s" in result else f"{rate(result):,.0f}"
+    return f"{rate(result):,.2f} samples" if "samples_per_s" in result else f"{rate(result):,.0f}"
 
 
 def ratio(ours: Result, theirs: Result) -> str:

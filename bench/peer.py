@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 from peer_diffusion import denoising_batch, make_denoiser
+from peer_recommenders import RecommenderTraining
 from peer_vision import image_inputs, make_seeing_model, sees
 from peft import LoraConfig, inject_adapter_in_model
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -128,8 +129,13 @@ def main() -> None:
 
     has_gpu = torch.cuda.is_available()
     dtype = torch.bfloat16 if has_gpu or args.bf16 else torch.float32
-    training = Training(
-        workloads[args.workload], torch.device("cuda" if has_gpu else "cpu"), dtype, args.compile
+    workload, device = workloads[args.workload], torch.device("cuda" if has_gpu else "cpu")
+    if workload.recommends and args.compile:
+        parser.error("torch.compile does not take sparse gradients")
+    training = (
+        RecommenderTraining(workload, device, dtype)
+        if workload.recommends
+        else Training(workload, device, dtype, args.compile)
     )
     seconds: list[float] = []
     while len(timed := seconds[UNTIMED_STEPS:]) < FEWEST_TIMED_STEPS or sum(timed) < args.seconds:
@@ -138,7 +144,9 @@ def main() -> None:
         "workload": args.workload,
         "peer": "compiled" if args.compile else "plain",
         "device": torch.cuda.get_device_name() if has_gpu else "cpu",
-        "samples_per_s" if training.workload.draws else "tokens_per_s": math.prod(training.shape)
+        "samples_per_s" if workload.draws or workload.recommends else "tokens_per_s": math.prod(
+            training.shape
+        )
         / statistics.median(timed),
         "peak_gib": round(torch.cuda.max_memory_allocated() / 2**30, 2) if has_gpu else None,
         "first_step_s": round(seconds[0], 1),

@@ -21,6 +21,10 @@ class Workload:
     def draws(self) -> bool:
         return "_class_name" in self.config
 
+    @property
+    def recommends(self) -> bool:
+        return self.config.get("model_type") in ("ncf", "dlrm_v2")
+
 
 def read_models() -> dict[str, dict[str, Any]]:
     return dict(json.loads(FILE.read_text())["models"])
