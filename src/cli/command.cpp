@@ -14,10 +14,10 @@ namespace hone::cli {
 namespace {
 
 std::vector<Command> make_commands() {
-  const std::vector<Group> training{model_options(),  mode_options(),      data_options(),  step_options(),
-                                    batch_options(),  optimizer_options(), lora_options(),  output_options(),
-                                    device_options(), memory_options(),    scale_options(), picture_options(),
-                                    sample_options(), recommender_options()};
+  const std::vector<Group> training{
+      model_options(),     mode_options(),    data_options(),   step_options(),       batch_options(),
+      optimizer_options(), lora_options(),    output_options(), device_options(),     memory_options(),
+      scale_options(),     picture_options(), sample_options(), recommender_options()};
   std::vector<Group> timing = training;
   timing.insert(timing.end(), {shortening_options(), bench_options()});
   std::vector<Group> planning = training;
@@ -36,10 +36,16 @@ std::vector<Command> make_commands() {
        "--adapter result --prompt \"Once upon a time\"",
        {model_options(), generation_options(), drawing_options(), device_options(), memory_options()},
        run_generate},
-      {"recommend", "list the best items that a user has not met", "--model result --user 42",
-       {recommendation_options(), batch_options(), device_options(), memory_options()}, run_recommend},
-      {"predict", "score each row of a file with a recommender", "--model result --dataset rows.csv",
-       {prediction_options(), batch_options(), device_options(), memory_options()}, run_predict},
+      {"recommend",
+       "list the best items that a user has not met",
+       "--model result --user 42",
+       {recommendation_options(), batch_options(), device_options(), memory_options()},
+       run_recommend},
+      {"predict",
+       "score each row of a file with a recommender",
+       "--model result --dataset rows.csv",
+       {prediction_options(), batch_options(), device_options(), memory_options()},
+       run_predict},
       {"export",
        "merge an adapter into its model, for other tools to load",
        "--adapter result --output merged",

@@ -32,13 +32,15 @@ int run_models(const Request& request) {
                     {"mad_tags", tags},
                     {"mad_modes", entry.mad_modes},
                     {"config", entry.config.json()}});
-    text += fmt::format("{}: {}, {} parameters, {} layers {} width {}\n", entry.name, type, format_count(model.parameters), model.layers,
+    text += fmt::format("{}: {}, {} parameters, {} layers {} width {}\n", entry.name, type,
+                        format_count(model.parameters), model.layers,
                         model.takes_lora ? "of" : "over tables of", format_count(model.width));
     if (!entry.hub_id.empty()) text += fmt::format("  on the Hub: {}\n", entry.hub_id);
     if (!tags.empty()) text += fmt::format("  in MAD: {}, for {}\n", list_of(tags), list_of(entry.mad_modes));
   }
   report(request, json,
-         fmt::format("{}\nEach takes --mode {}; recommenders only the last two.\nA name or a tag is a --model for plan, bench and --mode "
+         fmt::format("{}\nEach takes --mode {}; recommenders only the last two.\nA name or a tag is a "
+                     "--model for plan, bench and --mode "
                      "pretrain. For weights, give the Hub id.",
                      text, list_of(modes, "or")));
   return 0;

@@ -42,7 +42,9 @@ OptimizerKind optimizer_of(const Given& given) {
     return OptimizerKind::adamw_8bit;
   return given.choice<OptimizerKind>({{"adamw", OptimizerKind::adamw},
                                       {"adamw_8bit", OptimizerKind::adamw_8bit},
-                                      {"sgd", OptimizerKind::sgd}, {"adagrad", OptimizerKind::adagrad}, {"rowwise_adagrad", OptimizerKind::rowwise_adagrad}});
+                                      {"sgd", OptimizerKind::sgd},
+                                      {"adagrad", OptimizerKind::adagrad},
+                                      {"rowwise_adagrad", OptimizerKind::rowwise_adagrad}});
 }
 
 Schedule schedule_of(const Given& given) {

@@ -88,7 +88,8 @@ void report_evaluation(const Request& request, const EvalResult& result) {
     Json json{{"loss", loss}};
     for (const auto& [name, value] : metrics) json[name] = value;
     json["rows"] = rows;
-    return report(request, json, fmt::format("{}, on {}", in_words({loss, metrics}, 4), count_of(rows, "row")));
+    return report(request, json,
+                  fmt::format("{}, on {}", in_words({loss, metrics}, 4), count_of(rows, "row")));
   }
   if (tokens == 0)
     return report(request, {{"loss", loss}, {"rows", rows}},
@@ -121,8 +122,7 @@ void report_timing(const Request& request, const BenchResult& result, const Devi
   std::string text = fmt::format(
       "{}, {:.3g} TFLOP/s, {}{}, {:.4g} ms a step (the median of {}), the first step done after "
       "{:.1f} s",
-      speed_in_words(result.tokens_per_s, result.unit), result.tflops,
-      format_bytes(result.device_bytes),
+      speed_in_words(result.tokens_per_s, result.unit), result.tflops, format_bytes(result.device_bytes),
       ranks.are_many() ? fmt::format(" on each of {} ranks", ranks.count) : "", 1e3 * result.step_s,
       format_count(result.steps), result.first_step_s);
   if (result.images_per_s > 0) {

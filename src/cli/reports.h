@@ -7,7 +7,7 @@
 namespace hone {
 class Device;
 struct Shortening;
-}
+}  // namespace hone
 
 namespace hone::cli {
 

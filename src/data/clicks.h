@@ -21,6 +21,12 @@ struct ClickEncoding {
     double mean, deviation;
   };
 
+  // Which rows the last training held out, so that a later --eval_split takes no others unawares.
+  struct Split {
+    int64_t seed = 0, rows = 0, held_out = 0;
+    uint32_t labels_checksum = 0;
+  };
+
   // Throws InputError.
   static ClickEncoding read(const Path& folder);
   [[nodiscard]] std::string file() const;
@@ -29,20 +35,25 @@ struct ClickEncoding {
 
   ClickColumns columns;
   std::vector<Scaling> scalings;  // of each dense column's logarithms
-  std::vector<IdMap> values;      // of each categorical one. Value i has row i + 1, and all others have row 0.
+  std::vector<IdMap> values;  // of each categorical one. Value i has row i + 1, and all others have row 0.
+  Split split;
 };
 
 class Clicks {
  public:
   // It spells the columns out. Throws InputError.
-  Clicks(const TableFiles& files, ClickColumns& columns, bool needs_labels);
+  Clicks(const TableFiles& files, ClickColumns& columns);
 
   [[nodiscard]] int64_t size() const { return std::ssize(labels_); }
   [[nodiscard]] float label(int64_t row) const { return labels_[row]; }
+  [[nodiscard]] uint32_t labels_checksum() const;
   [[nodiscard]] std::vector<int64_t> bag_sizes() const;
 
   // From these rows alone. A column keeps the most frequent of the values that it has `least_count` times.
-  [[nodiscard]] ClickEncoding encoding_for(std::span<const int64_t> rows, int64_t least_count, int64_t most_table_rows) const;
+  [[nodiscard]] ClickEncoding encoding_for(std::span<const int64_t> rows, int64_t least_count,
+                                           int64_t most_table_rows) const;
+  // Of each column in which most have no row of their own. Before `encode`.
+  void warn_of_unknown_ids(const ClickEncoding& encoding) const;
   // Once, before the calls below.
   void encode(const ClickEncoding& encoding);
 
@@ -65,6 +76,9 @@ class Clicks {
 
   ClickColumns columns_;
   std::vector<float> labels_, dense_;
+  // The first row's logarithms. Until `encode`, `dense_` is relative to them, or floats would merge near
+  // times.
+  std::vector<double> origins_;
   std::vector<Feature> features_;
 };
 

@@ -31,7 +31,8 @@ std::vector<int64_t> StepOrder::windows_of(int64_t step) const {
   const int64_t first = step % steps_per_epoch() * step_size;
   std::vector<int64_t> chosen(std::min(step_size, windows - first));
   parallel_for(std::ssize(chosen), 4096, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) chosen[i] = shuffle ? shuffled(first + i, windows, epoch_key) : first + i;
+    for (int64_t i = begin; i < end; ++i)
+      chosen[i] = shuffle ? shuffled(first + i, windows, epoch_key) : first + i;
   });
   return chosen;
 }

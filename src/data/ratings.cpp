@@ -82,7 +82,8 @@ Audience Audience::read(const Path& folder) {
   const Json ids = read_ids_file(folder);
   const std::string place = (folder / ids_file).string();
   Audience audience{{&cell_of(ids, "users"), place}, {&cell_of(ids, "items"), place}};
-  const std::string text = read_file(folder / seen_file);
+  std::string text = read_file(folder / seen_file);
+  std::erase(text, '\r');
   std::string_view rest = text;
   for (int64_t user = 0; user < audience.users.size(); ++user) {
     const size_t end = rest.find('\n'), mark = rest.find(';');
@@ -121,6 +122,7 @@ Ratings::Ratings(const RatingFiles& source, Audience& audience, Strangers strang
   int64_t left_out = 0;
   const auto start_file = [&](const Json& row) {
     columns.find_in(row);
+    if (source.files.is_to_score) columns.time.clear();
     if (!pairs.empty() && times.empty() != columns.time.empty())
       refuse("of this file and an earlier one, only one has times");
   };
@@ -139,7 +141,7 @@ Ratings::Ratings(const RatingFiles& source, Audience& audience, Strangers strang
     if (!columns.time.empty()) times.push_back(time);
   };
   const Spellings movie_lens{"user", "item", "rating", "time"};
-  read_tables(source.files, {columns.all(), {{"::", movie_lens}, {"\t", movie_lens}}, start_file, take});
+  read_tables(source.files, {columns.all(), {{"::", movie_lens}, {"\t", movie_lens, 4}}, start_file, take});
   if (left_out > 0)
     console::warn(fmt::format("left out {} with a user or an item that the model does not know",
                               count_of(left_out, "row")));

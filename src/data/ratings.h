@@ -1,5 +1,5 @@
-// Which users have met which items: NCF's data. Any rating is a positive, and negatives are drawn from the items
-// that a user has not met.
+// Which users have met which items: NCF's data. Any rating is a positive, and negatives are drawn from the
+// items that a user has not met.
 #pragma once
 
 #include <map>
@@ -29,7 +29,8 @@ struct Audience {
   [[nodiscard]] Json sizes() const;
 
   IdMap users, items;
-  // For each user, in rising order: the items that it was trained on, and those and all others that it has met.
+  // For each user, in rising order: the items that it was trained on, and those and all others that it has
+  // met.
   std::vector<std::vector<int32_t>> taught, met;
 };
 

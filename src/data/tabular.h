@@ -38,6 +38,7 @@ Json read_ids_file(const Path& folder);
 const Json& cell_of(const Json& row, const std::string& column);
 // 7, 7.0, "7" and "7.0" are one id. A missing one is empty.
 std::string id_in(const Json& cell, const std::string& column);
+std::optional<double> number_if_any(const Json& cell);  // this one never throws
 std::optional<double> number_in(const Json& cell, const std::string& column);
 // A number, or an ISO 8601 date or time, in seconds.
 double time_in(const Json& cell, const std::string& column);
@@ -45,6 +46,7 @@ double time_in(const Json& cell, const std::string& column);
 struct TableFiles {
   std::vector<Path> paths;
   bool skips_bad_rows = false;
+  bool is_to_score = false;  // then even an empty row counts, and no label or time is read
 };
 
 struct TableReading {

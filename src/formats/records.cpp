@@ -131,10 +131,11 @@ std::unique_ptr<records::Source> parquet_source(const Path& file, const std::vec
   return parquet::open(file.string(), bytes, columns, [mapping] { mapping.release(mapping.bytes()); });
 }
 
-std::unique_ptr<records::Source> text_source(records::TextStream text, FileKind kind, RecordOrigin& origin, const std::vector<records::BareTable>& bare) {
+std::unique_ptr<records::Source> text_source(records::TextStream text, FileKind kind, RecordOrigin& origin,
+                                             const records::TableRules& rules) {
   text.pass("\n");
-  for (const records::BareTable& table : bare) {
-    if (!starts_bare(text, table)) continue;
+  for (const records::BareTable& table : rules.bare) {
+    if (!starts_bare(text, table, origin.columns)) continue;
     origin.format = RecordFormat::table;
     return bare_source(std::move(text), table);
   }
@@ -146,7 +147,8 @@ std::unique_ptr<records::Source> text_source(records::TextStream text, FileKind 
   if (kind == FileKind::csv || kind == FileKind::tsv ||
       (kind == FileKind::text && starts_with_tabbed_header(text, origin.columns))) {
     origin.format = RecordFormat::table;
-    return table_source(std::move(text), kind == FileKind::csv ? ',' : '\t', origin.columns);
+    return table_source(std::move(text), kind == FileKind::csv ? ',' : '\t', origin.columns,
+                        rules.keeps_empty_rows);
   }
   if (kind == FileKind::text) {
     if (text.view(0, 2) == "{\"") {
@@ -188,7 +190,8 @@ std::string Record::place() const {
   return fmt::format("{}:{}", origin_->file, raw_.number);
 }
 
-RecordReader::RecordReader(const Path& file, std::vector<std::string> columns, records::Warn warn, const std::vector<records::BareTable>& bare) {
+RecordReader::RecordReader(const Path& file, std::vector<std::string> columns, records::Warn warn,
+                           const records::TableRules& rules) {
   records::ByteStream bytes(file.string(), size_of(file));
   const FileKind kind = kind_of(bytes);
   RecordOrigin origin{.file = file.string(), .columns = std::move(columns)};
@@ -196,7 +199,7 @@ RecordReader::RecordReader(const Path& file, std::vector<std::string> columns, r
     origin.format = RecordFormat::parquet;
     source_ = parquet_source(file, origin.columns);
   } else {
-    source_ = text_source(records::TextStream(std::move(bytes), std::move(warn)), kind, origin, bare);
+    source_ = text_source(records::TextStream(std::move(bytes), std::move(warn)), kind, origin, rules);
   }
   origin_ = std::make_shared<RecordOrigin>(std::move(origin));
 }

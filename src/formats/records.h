@@ -45,9 +45,9 @@ class RecordReader {
  public:
   // `columns` are the names that the caller can use. They show which row of a CSV file is its header. A
   // top-level key that differs from one only in letter case or outer spaces takes its spelling. If there
-  // are any, the other columns of a Parquet file are not read, and their values are null. A text file of any name may be one of the `bare` tables.
+  // are any, the other columns of a Parquet file are not read, and their values are null.
   explicit RecordReader(const Path& file, std::vector<std::string> columns = {},
-                        records::Warn warn = console::warn, const std::vector<records::BareTable>& bare = {});
+                        records::Warn warn = console::warn, const records::TableRules& rules = {});
 
   // Blank rows are passed over.
   std::optional<Record> next();

@@ -30,14 +30,15 @@
 namespace hone {
 
 // A back end that lacks one of these does not compile.
-using Op = std::variant<Accumulate, Activation, ActivationBackward, Add, Attention, AttentionBackward, Await,
-                        AwaitCollective, ClampedSwiglu, ClampedSwigluBackward, Collective, ColumnSum, Combine,
-                        Convolution, ConvolutionWeightBackward, Copy, CrossEntropy, CrossEntropyBackward,
-                        Dequantize, Dropout, Fill, FillNormal, Gather, GroupedMatmul, GroupedOuterProduct,
-                        GroupNorm, GroupNormBackward, Logistic, LowRankBackward, Matmul, Modulate, Norm, NormBackward,
-                        OptimizerStep, Patches, Quantize, Rope, Route, RouteBackward, RowNorms, RowStep, RunSums, Scatter,
-                        Softmax, SortTaps, SortUses, SplitLatent, SplitLatentBackward, Spread, SumBags, SumSquares, Transfer,
-                        Transpose, UpdatedMatmul, Upsample>;
+using Op =
+    std::variant<Accumulate, Activation, ActivationBackward, Add, Attention, AttentionBackward, Await,
+                 AwaitCollective, ClampedSwiglu, ClampedSwigluBackward, Collective, ColumnSum, Combine,
+                 Convolution, ConvolutionWeightBackward, Copy, CrossEntropy, CrossEntropyBackward, Dequantize,
+                 Dropout, Fill, FillNormal, Gather, GroupedMatmul, GroupedOuterProduct, GroupNorm,
+                 GroupNormBackward, Logistic, LowRankBackward, Matmul, Modulate, Norm, NormBackward,
+                 OptimizerStep, Patches, Quantize, Rope, Route, RouteBackward, RowNorms, RowStep, RunSums,
+                 Scatter, Softmax, SortTaps, SortUses, SplitLatent, SplitLatentBackward, Spread, SumBags,
+                 SumSquares, Transfer, Transpose, UpdatedMatmul, Upsample>;
 
 std::string_view name_of(const Op& op);
 

@@ -1,6 +1,7 @@
 #include "models/catalogue.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <nlohmann/json.hpp>
 
@@ -55,6 +56,13 @@ const CatalogueEntry* entry_named(std::string_view name) {
   return nullptr;
 }
 
+// A run's --output_dir may have the name of its model, and is no model until the run ends.
+bool is_model_on_disk(const Path& path) {
+  constexpr std::array marks{"config.json", "model_index.json", "adapter_config.json", "tokenizer.json"};
+  return is_file(path) ||
+         std::ranges::any_of(marks, [&](const char* name) { return is_present(path / name); });
+}
+
 }  // namespace
 
 const std::string& CatalogueEntry::repo_for(std::string_view spelling) const {
@@ -71,7 +79,7 @@ const std::vector<CatalogueEntry>& catalogue() {
 }
 
 const CatalogueEntry* find_in_catalogue(const std::string& name) {
-  return is_present(name) ? nullptr : entry_named(name);
+  return is_model_on_disk(name) ? nullptr : entry_named(name);
 }
 
 std::optional<std::string> nearest_in_catalogue(std::string_view name) {

@@ -31,7 +31,7 @@ struct CatalogueEntry {
 
 const std::vector<CatalogueEntry>& catalogue();
 
-// By any of its names, in any case. Null if there is none, or if a file or a folder has that name.
+// By any of its names, in any case. Null if there is none, or if a file or a model's folder has that name.
 const CatalogueEntry* find_in_catalogue(const std::string& name);
 
 // The name of the catalogue that this is most likely a misspelling of, if any is close.

@@ -17,9 +17,9 @@ struct Projection {
 
 struct LinearForm {
   bool bias = false;
-  bool transposed = false;  // the file holds [in, out], as with GPT-2's Conv1D
-  float init_gain = 1;      // on the model's initial deviation
-  bool is_precise = false;  // it is never quantized, and its result is f32
+  bool transposed = false;   // the file holds [in, out], as with GPT-2's Conv1D
+  float init_gain = 1;       // on the model's initial deviation
+  bool is_precise = false;   // it is never quantized, and its result is f32
   std::optional<Init> init;  // in place of that deviation
 };
 

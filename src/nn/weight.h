@@ -38,7 +38,7 @@ struct Weight {
   bool is_adapter = false;      // it is trained and saved with LoRA
   bool is_base = true;          // the base model gives its values, unless an adapter does
   bool is_kept_in_fp8 = false;  // it is frozen, and only products in FP8 read it
-  bool is_sparse = false;  // tables of which a step uses few rows; it is f32, and has no gradient
+  bool is_sparse = false;       // tables of which a step uses few rows; it is f32, and has no gradient
   bool is_held_still = false;   // though the rest of the base is trained
 
   [[nodiscard]] const std::string& name() const { return parameters.front().name; }

@@ -25,7 +25,8 @@ bool is_enough(const std::vector<double>& seconds, double total, int64_t max_ste
 // Their mean, and their deviation over it.
 std::pair<double, double> spread_of_speeds(std::span<const double> seconds, int64_t each) {
   double mean = 0, squares = 0;
-  for (const double time : seconds) mean += static_cast<double>(each) / time / static_cast<double>(seconds.size());
+  for (const double time : seconds)
+    mean += static_cast<double>(each) / time / static_cast<double>(seconds.size());
   for (const double time : seconds) squares += std::pow(static_cast<double>(each) / time - mean, 2);
   return {mean, std::sqrt(squares / static_cast<double>(seconds.size())) / mean};
 }

@@ -24,8 +24,8 @@ struct TrainResult {
   double tokens_per_s = 0;
   int64_t device_bytes = 0;
   int64_t host_bytes = 0;
-  int signal = 0;                // that stopped it early,
-  Path checkpoint;               // and what it then saved
+  int signal = 0;         // that stopped it early,
+  Path checkpoint;        // and what it then saved
   std::string_view unit;  // that is meant where it says tokens
 };
 
@@ -59,8 +59,8 @@ EvalResult evaluate(const Settings& settings, Device& device, Team& team);
 struct BenchResult {
   int64_t steps = 0;        // that were timed
   double step_s = 0;        // their median
-  double unevenness = 0;  // the deviation of their speeds, over the mean
-  double mean_per_s = 0;  // that mean
+  double unevenness = 0;    // the deviation of their speeds, over the mean
+  double mean_per_s = 0;    // that mean
   double tokens_per_s = 0;  // of all ranks
   double images_per_s = 0;  // likewise, in the rows of a model that sees
   double tflops = 0;        // of this one
@@ -74,8 +74,8 @@ struct BenchResult {
   DType precision = DType::f32;
   std::optional<Shortening> shortening;
   std::string_view unit;  // that is meant where it says tokens
-  Profile profile;               // of one more step, if it was asked for
-  Ceilings ceilings;             // with that
+  Profile profile;        // of one more step, if it was asked for
+  Ceilings ceilings;      // with that
 };
 
 // `started` is the time at which the command began.
@@ -119,7 +119,8 @@ struct Recommendation {
 // The best items that --user has not met, from the best down.
 std::vector<Recommendation> recommend(const Settings& settings, Device& device);
 // Gives `take` the chance of a 1 for each row of --dataset, a few at a time.
-void predict(const Settings& settings, Device& device, const std::function<void(std::span<const float>)>& take);
+void predict(const Settings& settings, Device& device,
+             const std::function<void(std::span<const float>)>& take);
 
 struct ListedModel {
   const CatalogueEntry* entry;

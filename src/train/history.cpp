@@ -12,7 +12,8 @@
 namespace hone {
 
 std::string speed_in_words(double speed, std::string_view unit) {
-  return fmt::format("{} {}s/s", unit == "image" ? fmt::format("{:.2f}", speed) : format_count(std::llround(speed)), unit);
+  return fmt::format(
+      "{} {}s/s", unit == "image" ? fmt::format("{:.2f}", speed) : format_count(std::llround(speed)), unit);
 }
 
 std::string speed_key(std::string_view unit) { return unit == "token" ? "tokens_per_s" : "samples_per_s"; }
@@ -20,7 +21,8 @@ std::string speed_key(std::string_view unit) { return unit == "token" ? "tokens_
 std::string in_words(const Assessment& assessment, int decimals) {
   std::string text = fmt::format("loss {:.{}f}", assessment.loss, decimals);
   for (const auto& [name, value] : assessment.metrics) {
-    const auto* const title = std::ranges::find(metric_titles, name, &decltype(metric_titles)::value_type::first);
+    const auto* const title =
+        std::ranges::find(metric_titles, name, &decltype(metric_titles)::value_type::first);
     text += fmt::format(", {} {:.{}f}", title->second, value, decimals);
   }
   return text;
@@ -125,7 +127,8 @@ void History::add_evaluation(int64_t step, const Assessment& assessment) {
         "--learning_rate.");
   assessment_ = assessment;
   add_entry({.step = step, .loss = assessment.loss, .is_evaluation = true, .metrics = assessment.metrics});
-  console::say(fmt::format("step {} of {}, held-out {}", format_count(step), format_count(form_.steps), in_words(assessment, 3)));
+  console::say(fmt::format("step {} of {}, held-out {}", format_count(step), format_count(form_.steps),
+                           in_words(assessment, 3)));
 }
 
 std::string History::progress(int64_t step, const StepResult& result) const {
@@ -137,8 +140,8 @@ std::string History::progress(int64_t step, const StepResult& result) const {
       "step {} of {}, loss {:.3f}, {}{}, {:.1f} of {:.1f} GiB, {}", format_count(step),
       format_count(form_.steps), since_entry_.mean(),
       experts ? fmt::format("highest expert load {:.1f}, ", experts->highest_load) : "",
-      speed_in_words(tokens_per_s(), form_.unit),
-      static_cast<double>(form_.device_bytes) / gibibyte, static_cast<double>(form_.room) / gibibyte,
+      speed_in_words(tokens_per_s(), form_.unit), static_cast<double>(form_.device_bytes) / gibibyte,
+      static_cast<double>(form_.room) / gibibyte,
       step == form_.steps ? format_duration(seconds_) + " in all" : format_duration(left) + " left");
 }
 

@@ -151,7 +151,8 @@ void Parameters::lay_out_banks(const Placement& placement) {
     const bool in_8_bits = storage_.moments == Storage::Moments::in_8_bits;
     const int64_t moment_bytes = in_8_bits ? bank.size : bytes;
     if (has_first_moments()) add_row(row_name("first moments", i), moment_bytes, Kind::optimizer, home);
-    if (storage_.moments != Storage::Moments::none) add_row(row_name("second moments", i), moment_bytes, Kind::optimizer, home);
+    if (storage_.moments != Storage::Moments::none)
+      add_row(row_name("second moments", i), moment_bytes, Kind::optimizer, home);
     if (in_8_bits) add_row(row_name("scales", i), bank.size / moment_code::block * 8, Kind::optimizer, home);
     movable_.optimizer += layout.bytes(home) - before;
   }

@@ -12,8 +12,9 @@ std::vector<ListedModel> list_models() {
     if (recommender_type(entry.config)) {
       const Recommender model = read_recommender(entry.config);
       const Network network({.model = model.part()});
-      models.push_back({&entry, entry.config.text("model_type"), network.parameters.count(), network.parameters.declared().layers,
-                        model.stacks.back().width, model.stacks.back().rows(), 0, false});
+      models.push_back({&entry, entry.config.text("model_type"), network.parameters.count(),
+                        network.parameters.declared().layers, model.stacks.back().width,
+                        model.stacks.back().rows(), 0, false});
       continue;
     }
     if (is_pipeline(entry.config)) {

@@ -31,7 +31,8 @@ struct StepResult {
 // Beside the loss, by the names that `eval --json` gives them.
 using Metrics = std::vector<std::pair<std::string, double>>;
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 3> metric_titles{{{"hr_at_10", "HR@10"}, {"ndcg_at_10", "NDCG@10"}, {"auc", "AUC"}}};
+constexpr std::array<std::pair<std::string_view, std::string_view>, 3> metric_titles{
+    {{"hr_at_10", "HR@10"}, {"ndcg_at_10", "NDCG@10"}, {"auc", "AUC"}}};
 
 struct Assessment {
   double loss = 0;

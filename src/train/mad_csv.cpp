@@ -20,7 +20,8 @@ constexpr std::string_view ncf_mad_header = "model,performance,metric";
 int64_t columns_in(std::string_view text, const Path& file) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   const std::string_view header = text.empty() ? mad_header : text.substr(0, text.find_first_of("\r\n"));
-  if (header == mad_header || header == older_mad_header || header == ncf_mad_header) return std::ranges::count(header, ',') + 1;
+  if (header == mad_header || header == older_mad_header || header == ncf_mad_header)
+    return std::ranges::count(header, ',') + 1;
   refuse("{}: has other columns than MAD's\n  Give --csv a new file, or one whose first line is {}.",
          file.string(), mad_header);
 }
@@ -31,7 +32,8 @@ std::string_view mad_mode_of(Mode mode, std::string_view word) {
   return usual.at(static_cast<size_t>(mode));
 }
 
-std::vector<std::pair<const char*, double>> mad_metrics(std::string_view mode, const BenchResult& result, std::optional<Recommender::Type> recommender,
+std::vector<std::pair<const char*, double>> mad_metrics(std::string_view mode, const BenchResult& result,
+                                                        std::optional<Recommender::Type> recommender,
                                                         double rows_per_s, int ranks) {
   const double tokens_per_s = result.tokens_per_s / ranks;
   if (recommender == Recommender::Type::ncf) return {{"samples/s", rows_per_s}};

@@ -17,7 +17,10 @@ std::string model_card(const Settings& settings, const std::string& model, const
   const bool recommends = kind == CardKind::ratings || kind == CardKind::clicks;
   std::string card = "---\n";
   if (!recommends) {
-    card += fmt::format("library_name: {}\npipeline_tag: {}\n", draws ? "diffusers" : is_adapter ? "peft" : "transformers",
+    card += fmt::format("library_name: {}\npipeline_tag: {}\n",
+                        draws        ? "diffusers"
+                        : is_adapter ? "peft"
+                                     : "transformers",
                         draws ? "text-to-image" : "text-generation");
   }
   if (from_hub && !is_fresh) card += fmt::format("base_model: {}\n", model);
@@ -29,7 +32,8 @@ std::string model_card(const Settings& settings, const std::string& model, const
                       model);
   card += fmt::format("Trained with hone {} on {}. The mean training loss was {:.4f}", version(),
                       list_of(settings.data.dataset), history.train_loss());
-  if (const auto& held_out = history.assessment()) card += ", and the final held-out " + in_words(*held_out, 4);
+  if (const auto& held_out = history.assessment())
+    card += ", and the final held-out " + in_words(*held_out, 4);
   if (is_quantized) {
     card +=
         ".\n\nThe base model was in 4 bits (QLoRA), and the adapter fits those weights best. hone quantizes "
@@ -40,11 +44,13 @@ std::string model_card(const Settings& settings, const std::string& model, const
   }
   card += fmt::format(".\n\nTo repeat the run{}:\n\n```sh\n{}\n```\n\n",
                       ranks.are_many() ? fmt::format(", on {} ranks", ranks.count) : "", command);
-  constexpr std::array<std::pair<const char*, const char*>, 5> trials{std::pair{"generate", "--prompt \"Once upon a time\""}, std::pair{"generate", "--chat"},
-                              std::pair{"generate", "--prompt \"a lighthouse\" --output picture.png"},
-                              std::pair{"recommend", "--user ID"}, std::pair{"predict", "--dataset FILE"}};
+  constexpr std::array<std::pair<const char*, const char*>, 5> trials{
+      std::pair{"generate", "--prompt \"Once upon a time\""}, std::pair{"generate", "--chat"},
+      std::pair{"generate", "--prompt \"a lighthouse\" --output picture.png"},
+      std::pair{"recommend", "--user ID"}, std::pair{"predict", "--dataset FILE"}};
   const auto [verb, options] = trials.at(static_cast<size_t>(kind));
-  card += fmt::format("To try the result, in this folder:\n\n```sh\nhone {} {} . {}\n```\n", verb, is_adapter ? "--adapter" : "--model", options);
+  card += fmt::format("To try the result, in this folder:\n\n```sh\nhone {} {} . {}\n```\n", verb,
+                      is_adapter ? "--adapter" : "--model", options);
   return card;
 }
 

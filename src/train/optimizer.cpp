@@ -36,7 +36,8 @@ Optimizer::Optimizer(Engine& engine, const Parameters& parameters, const Optimiz
 }
 
 // Gives its square, over all ranks.
-Tensor Optimizer::add_norm(Graph& graph, const std::vector<OptimizerStep>& banks, std::vector<RowStep>& sparse) const {
+Tensor Optimizer::add_norm(Graph& graph, const std::vector<OptimizerStep>& banks,
+                           std::vector<RowStep>& sparse) const {
   const Ranks ranks = parameters_.sharding().ranks;
   std::vector<Tensor> terms;
   terms.reserve(banks.size() + sparse.size());
@@ -56,7 +57,8 @@ Tensor Optimizer::add_norm(Graph& graph, const std::vector<OptimizerStep>& banks
   if (ranks.are_many()) sum_over_ranks(total);
   const Tensor zero = graph.temporary_like(total);
   fill(zero, 0);
-  matmul_into(total, graph.state(loss_, DType::f32, 1, 1), zero, {.accumulate = true});  // NaN, if the loss is not finite
+  matmul_into(total, graph.state(loss_, DType::f32, 1, 1), zero,
+              {.accumulate = true});  // NaN, if the loss is not finite
   return total;
 }
 
@@ -66,7 +68,8 @@ void Optimizer::build(Graph& graph) {
   const std::vector<OptimizerStep> banks = parameters_.banks_in(graph);
   const auto count = std::ssize(banks);
   std::vector<RowStep> sparse = sparse_ ? sparse_(graph) : std::vector<RowStep>{};
-  const Tensor total = add_norm(graph, banks, sparse), schedule = graph.state(schedule_state, DType::f32, 1, 3);
+  const Tensor total = add_norm(graph, banks, sparse),
+               schedule = graph.state(schedule_state, DType::f32, 1, 3);
   for (RowStep op : sparse) {
     op.schedule = schedule;
     op.sum_squares = total;

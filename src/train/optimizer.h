@@ -12,8 +12,8 @@ class Optimizer {
   using SparseSteps = std::function<std::vector<RowStep>(Graph&)>;
 
   // Reserves its memory. A step is skipped too if the named state `loss` is not finite.
-  Optimizer(Engine& engine, const Parameters& parameters, const OptimizerSettings& settings,
-            std::string loss, SparseSteps sparse = nullptr);
+  Optimizer(Engine& engine, const Parameters& parameters, const OptimizerSettings& settings, std::string loss,
+            SparseSteps sparse = nullptr);
 
   // Uses up the gradients, and returns their norm before clipping. If that is not finite, the weights and
   // the moments stay as they were.

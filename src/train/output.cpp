@@ -16,7 +16,8 @@ namespace {
 constexpr const char* state_file = "trainer_state.json";
 
 CardKind card_kind(Source& source, const Contents& contents) {
-  if (const auto type = source.recommends()) return type == Recommender::Type::ncf ? CardKind::ratings : CardKind::clicks;
+  if (const auto type = source.recommends())
+    return type == Recommender::Type::ncf ? CardKind::ratings : CardKind::clicks;
   if (source.draws()) return CardKind::pictures;
   return contents.companions->keeps_chat() ? CardKind::chat : CardKind::text;
 }
@@ -33,9 +34,9 @@ Output::Output(const Settings& settings, Source& source, Team& team, bool goes_o
 }
 
 void Output::check_folder() const {
-  constexpr std::array replaced{state_file,    adapter_weights_file,  adapter_config_file,
-                                "config.json", "README.md",           "run.json",
-                                "report.html", pipeline_adapter_file, pipeline_index_file, ids_file, seen_file};
+  constexpr std::array replaced{
+      state_file,    adapter_weights_file,  adapter_config_file, "config.json", "README.md", "run.json",
+      "report.html", pipeline_adapter_file, pipeline_index_file, ids_file,      seen_file};
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder_, error)) {
     const std::string name = entry.path().filename();
@@ -88,7 +89,8 @@ Team* Output::writers() { return is_shared_ ? &team_ : team_.leads() ? &alone_ :
 void Output::describe(Contents& contents, const Network& network, const History& history,
                       const std::string& command) const {
   contents.texts[state_file] = history.trainer_state();
-  contents.texts["README.md"] = model_card(settings_, source_.name(), history, command, team_.ranks(), card_kind(source_, contents), bool(network.form.quantization));
+  contents.texts["README.md"] = model_card(settings_, source_.name(), history, command, team_.ranks(),
+                                           card_kind(source_, contents), bool(network.form.quantization));
 }
 
 void Output::write(Contents contents, Network& network) {

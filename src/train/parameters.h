@@ -39,8 +39,9 @@ struct Storage {
 
 // What lies on the host. The weights that are being trained, and small vectors, never do.
 struct Placement {
-  bool embedding = false;  // if it is frozen, and is not the head too; or all sparse weights, with their moments
-  bool tables = false;     // a frozen head, and the gradients of a trained head or embedding
+  bool embedding =
+      false;            // if it is frozen, and is not the head too; or all sparse weights, with their moments
+  bool tables = false;  // a frozen head, and the gradients of a trained head or embedding
   // Shares of the bytes, spread evenly over the layers.
   double frozen = 0;
   double gradients = 0;
@@ -99,7 +100,6 @@ class Parameters {
   [[nodiscard]] Ranges::Run updated_of(const OptimizerStep& bank) const;
   [[nodiscard]] OptimizerStep own_part(OptimizerStep bank) const;
   [[nodiscard]] std::optional<AwaitCollective> start_sharing(const OptimizerStep& bank) const;
-
 
   // In sparse.cpp: the rows of a sparse weight that this rank holds, as a step with its rule and its moments.
   [[nodiscard]] RowStep rows_in(Graph& graph, const std::string& name) const;

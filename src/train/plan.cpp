@@ -31,13 +31,15 @@ std::string recomputation_in_words(double level, int layers) {
 std::vector<std::string> offloading_in_words(const Plan& plan) {
   const Placement& placement = plan.placement;
   std::vector<std::string> parts;
-  if (placement.embedding) parts.emplace_back(plan.unit == std::string_view("sample") ? "the sparse tables" : "the embedding");
+  if (placement.embedding)
+    parts.emplace_back(plan.unit == std::string_view("sample") ? "the sparse tables" : "the embedding");
   if (placement.tables && plan.movable.head > 0) parts.emplace_back("the head");
   if (placement.tables && plan.movable.tables > plan.movable.head)
     parts.emplace_back("the tables' gradients");
   if (placement.frozen > 0) parts.push_back(share_in_words(placement.frozen, "frozen layers"));
   if (placement.gradients > 0) parts.push_back(share_in_words(placement.gradients, "layers' gradients"));
-  if (const auto moved = static_cast<double>(plan.footprint.kinds[Home::host][Kind::optimizer]); moved > 0 && placement.optimizer > 0)
+  if (const auto moved = static_cast<double>(plan.footprint.kinds[Home::host][Kind::optimizer]);
+      moved > 0 && placement.optimizer > 0)
     parts.push_back(share_in_words(moved / static_cast<double>(plan.movable.optimizer), "optimizer's state"));
   if (const int count = count_of_share(plan.savings.offloaded, plan.layers); count > 0)
     parts.push_back("the activations of " + count_of(count, "layer"));

@@ -76,18 +76,19 @@ Json options_that_matter(const Settings& settings, const NetworkForm& form, cons
       {"seed", settings.seed},
       {global_batch, settings.steps.step_size(form.storage.sharding.ranks)}};
   options.update(of_task);
-  options.update({{"eval_split", settings.data.eval_split},
-                  {"optim", word_for(optimizer.optim, {"adamw", "adamw_8bit", "sgd", "adagrad", "rowwise_adagrad"})},
-                  {"learning_rate", rate.peak()},
-                  {"lr_scheduler_type", word_for(optimizer.lr_scheduler_type,
-                                                 {"linear", "cosine", "constant", "constant_with_warmup"})},
-                  {"warmup_steps", rate.warmup()},
-                  {"weight_decay", optimizer.weight_decay},
-                  {"adam_beta1", optimizer.adam_beta1},
-                  {"adam_beta2", optimizer.adam_beta2},
-                  {"adam_epsilon", optimizer.adam_epsilon},
-                  {"max_grad_norm", optimizer.max_grad_norm},
-                  {"master_weights", optimizer.master_weights}});
+  options.update(
+      {{"eval_split", settings.data.eval_split},
+       {"optim", word_for(optimizer.optim, {"adamw", "adamw_8bit", "sgd", "adagrad", "rowwise_adagrad"})},
+       {"learning_rate", rate.peak()},
+       {"lr_scheduler_type",
+        word_for(optimizer.lr_scheduler_type, {"linear", "cosine", "constant", "constant_with_warmup"})},
+       {"warmup_steps", rate.warmup()},
+       {"weight_decay", optimizer.weight_decay},
+       {"adam_beta1", optimizer.adam_beta1},
+       {"adam_beta2", optimizer.adam_beta2},
+       {"adam_epsilon", optimizer.adam_epsilon},
+       {"max_grad_norm", optimizer.max_grad_norm},
+       {"master_weights", optimizer.master_weights}});
   // At a constant rate, a run may be made longer.
   if (optimizer.lr_scheduler_type == Schedule::linear || optimizer.lr_scheduler_type == Schedule::cosine)
     options[step_count] = steps;
@@ -142,7 +143,10 @@ void require_same_inputs(const Fields& manifest, const Json& marks) {
            differs("config") ? "another config.json" : "other weights");
   if (!differs("data")) return;
   if (marks["data"].contains("samples")) {
-    refuse("{}: is of a run on other data: the rows of --dataset have changed\n  To train further on new data, give the checkpoint as --model.", manifest.place());
+    refuse(
+        "{}: is of a run on other data: the rows of --dataset have changed\n  To train further on new data, "
+        "give the checkpoint as --model.",
+        manifest.place());
   }
   if (!marks["data"].contains("tokens")) {
     refuse(

@@ -88,7 +88,8 @@ std::vector<Section> sections_of(const RunRecord& run) {
     add(chart_section(name, {fmt::format("loss-{}", sections.size()), "loss", {{name, curve, true}}, false}));
   }
   for (const auto& [title, curve] : run.metrics)
-    add(chart_section("Held-out " + title, {fmt::format("metric-{}", sections.size()), title, {{title, curve, true}}, false}));
+    add(chart_section("Held-out " + title,
+                      {fmt::format("metric-{}", sections.size()), title, {{title, curve, true}}, false}));
   add({"samples", "Samples", samples_html(run.samples_folder, run.last_sample_step), true});
   add(chart_section("Learning rate",
                     {"learning-rate", "learning rate", {{"Learning rate", run.learning_rate}}}));

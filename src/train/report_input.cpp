@@ -157,7 +157,8 @@ void read_run_file(const Fields& file, RunRecord& run) {
     run.host_memory = read_shares(file.object("memory"), "host");
   }
   const std::string unit = file.text("unit", "token");
-  if (unit != "token" && unit != "image" && unit != "sample") file.reject("unit", R"(it must be "token", "image" or "sample")");
+  if (unit != "token" && unit != "image" && unit != "sample")
+    file.reject("unit", R"(it must be "token", "image" or "sample")");
   run.speed_unit = unit + "s/s";
   if (file.has("speed")) {
     const char* key = unit == "token" ? "tokens_per_s" : "samples_per_s";

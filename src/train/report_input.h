@@ -35,7 +35,7 @@ struct RunRecord {
   int64_t planned_steps = 0;
   Curve loss, eval_loss, learning_rate, grad_norm, speed;
   std::map<std::string, Curve> named_eval_losses;  // transformers logs eval_NAME_loss for each of many sets
-  std::map<std::string, Curve> metrics;  // of a recommender, by their titles
+  std::map<std::string, Curve> metrics;            // of a recommender, by their titles
 
   Path samples_folder;  // which need not exist
   int64_t last_sample_step = std::numeric_limits<int64_t>::max();

@@ -90,7 +90,8 @@ std::vector<std::string> remedies_for(const Job& job, const Limits& limits) {
     attempt("--shard auto", [](Job& it) { it.settings.scale.shard.reset(); });
   if (job.unit == std::string_view("sample")) {
     if (job.form.trains() && job.form.storage.moments != Storage::Moments::squares_by_rows)
-      attempt("--optim rowwise_adagrad", [](Job& it) { it.form.storage.moments = Storage::Moments::squares_by_rows; });
+      attempt("--optim rowwise_adagrad",
+              [](Job& it) { it.form.storage.moments = Storage::Moments::squares_by_rows; });
     return remedies;
   }
   if (job.form.storage.working == DType::f32)

@@ -106,7 +106,10 @@ Source::Source(const ModelSettings& settings, Needs needs) : settings_(settings)
   listed_ = find_in_catalogue(name());
   if (listed_ == nullptr) return;
   if (needs == Needs::weights && listed_->hub_id.empty())
-    refuse("{}: is a name of the catalogue, which has no weights, and this needs them\n  Give the --output_dir of a run.", name());
+    refuse(
+        "{}: is a name of the catalogue, which has no weights, and this needs them\n  Give the --output_dir "
+        "of a run.",
+        name());
   if (needs == Needs::weights) {
     refuse(
         "{}: is a name of the catalogue, which has no weights, and this needs them\n  Give its Hub id: "
@@ -114,12 +117,18 @@ Source::Source(const ModelSettings& settings, Needs needs) : settings_(settings)
         "{}.",
         name(), listed_->hub_id);
   }
-  if (!records::same_name(name(), listed_->name)) console::say(fmt::format("{} stands for {}", name(), listed_->name));
+  if (!records::same_name(name(), listed_->name))
+    console::say(fmt::format("{} stands for {}", name(), listed_->name));
   config_ = listed_->config;
 }
 
 std::string Source::lasting_name() const {
-  return is_present(name()) ? absolute(Path(name())).lexically_normal().string() : name();
+  return listed_ == nullptr && is_present(name()) ? absolute(Path(name())).lexically_normal().string()
+                                                  : name();
+}
+
+std::optional<Recommender::Type> Source::recommends() const {
+  return listed_ != nullptr ? recommender_type(listed_->config) : recommender_named(name());
 }
 
 bool Source::is_config_file() const { return is_file(settings_.model); }

@@ -28,7 +28,8 @@ void mention_default(const ChatTemplate& chat);
 // Says how to fix the date, if the template reads the clock.
 void mention_date(const ChatTemplate& chat);
 
-// Which recommender --model is, if it is one. They come from the catalogue or from disk, so this fetches nothing.
+// Which recommender --model is, if it is one. They come from the catalogue or from disk, so this fetches
+// nothing.
 std::optional<Recommender::Type> recommender_named(const std::string& model);
 
 class Source {
@@ -61,7 +62,7 @@ class Source {
 
   TensorFiles weights();  // of a pipeline, its denoiser's
 
-  [[nodiscard]] std::optional<Recommender::Type> recommends() const { return recommender_named(name()); }
+  [[nodiscard]] std::optional<Recommender::Type> recommends() const;
 
   // For a diffusers pipeline, whose `config` is as models/diffusion/pipeline.h has it: the folder of a part,
   // once the files are in it, and a part's weights.

@@ -8,9 +8,11 @@ namespace hone {
 std::vector<Parameters::SparsePart> Parameters::parts_of_sparse(const Weight& weight) const {
   if (!weight.is_sparse) return {};
   std::vector<SparsePart> parts{{"weights", weight.name(), weight.cols}};
-  if (has_first_moments()) parts.push_back({"first moments", "first moments of " + weight.name(), weight.cols});
+  if (has_first_moments())
+    parts.push_back({"first moments", "first moments of " + weight.name(), weight.cols});
   if (storage_.moments != Storage::Moments::none)
-    parts.push_back({"second moments", "second moments of " + weight.name(), storage_.moments == Storage::Moments::squares_by_rows ? 1 : weight.cols});
+    parts.push_back({"second moments", "second moments of " + weight.name(),
+                     storage_.moments == Storage::Moments::squares_by_rows ? 1 : weight.cols});
   return parts;
 }
 
@@ -34,10 +36,14 @@ RowStep Parameters::rows_in(Graph& graph, const std::string& name) const {
   const Ranks ranks = sharding().ranks;
   std::vector<Tensor> held;
   for (const SparsePart& part : parts_of_sparse(weight))
-    held.push_back(graph.state(ranks.are_many() ? StateLayout::own_part_of(part.name) : part.name, DType::f32, ceil_div(weight.rows, ranks.count), part.cols));
+    held.push_back(graph.state(ranks.are_many() ? StateLayout::own_part_of(part.name) : part.name, DType::f32,
+                               ceil_div(weight.rows, ranks.count), part.cols));
   if (has_first_moments()) return {RowRule::adam, held[0], held[1], held[2]};
   if (storage_.moments == Storage::Moments::none) return {RowRule::sgd, held[0]};
-  return {storage_.moments == Storage::Moments::squares ? RowRule::adagrad : RowRule::rowwise_adagrad, held[0], {}, held[1]};
+  return {storage_.moments == Storage::Moments::squares ? RowRule::adagrad : RowRule::rowwise_adagrad,
+          held[0],
+          {},
+          held[1]};
 }
 
 std::vector<StatePart> Parameters::sparse_state() const {
@@ -45,8 +51,13 @@ std::vector<StatePart> Parameters::sparse_state() const {
   for (const Weight& weight : weights()) {
     for (const auto& [role, name, cols] : parts_of_sparse(weight)) {
       for (const Parameter& table : weight.parameters) {
-        all.push_back({role, table.name, DType::f32, {table.shape.front(), cols}, name,
-                       table.offset / weight.cols * cols * size_of(DType::f32), engine_.layout().at(name).bytes});
+        all.push_back({role,
+                       table.name,
+                       DType::f32,
+                       {table.shape.front(), cols},
+                       name,
+                       table.offset / weight.cols * cols * size_of(DType::f32),
+                       engine_.layout().at(name).bytes});
       }
     }
   }

@@ -94,7 +94,9 @@ TEST_F(Catalogue, EachModelPlansInEachMode) {
       const Words words = plan_of(listed["name"]) + Words{"--mode", mode};
       const bool draws = listed["config"].contains("_class_name");
       const bool is_shortened = !draws && !listed["hub_id"].is_null();
-      const Json plan = result_of(words + (draws ? Words{"--aspect_buckets", "false"} : is_shortened ? Words{"--layers", "4"} : Words{}));
+      const Json plan = result_of(words + (draws          ? Words{"--aspect_buckets", "false"}
+                                           : is_shortened ? Words{"--layers", "4"}
+                                                          : Words{}));
       EXPECT_EQ(plan["fits"], true) << listed["name"] << mode;
       EXPECT_EQ(plan.value("model_layers", Json()), is_shortened ? listed["shape"]["layers"] : Json());
     }

@@ -61,7 +61,9 @@ TEST_F(Recommenders, EveryFormOfTheSameRatingsGivesTheSameModel) {
       {folder.write(
            "own.jsonl",
            ratings("{{\"who\": \"user {}\", \"sku\": {}, \"at\": \"2024-02-29T23:59:59.{:02}Z\"}}\n")),
-       {"--dataset_columns", "user=who", "item=sku", "time=at"}}};
+       {"--dataset_columns", "user=who", "item=sku", "time=at"}},
+      {folder.write("years.tsv", "user\titem\t2024\ttime\n" + ratings("{}\t{}\t3\t20240229T1000{:02}+02\n")),
+       {}}};
   for (const auto& [rows, more] : forms) {
     result_of(training(ncf, rows, "other") + more + Words{"--overwrite_output_dir"});
     EXPECT_EQ(weights_in("other"), weights_in("run")) << rows;
@@ -80,6 +82,35 @@ TEST_F(Recommenders, EvalRepeatsTheFiguresOfTraining) {
   EXPECT_EQ(result_of({"eval", "--model", folder / "dlrm", "--dataset", clicks, "--eval_split", "12",
                        "--device", "cpu"})["auc"],
             split["eval_auc"]);
+}
+
+TEST_F(Recommenders, ALaterSplitTakesNoRowThatWasTrainedOn) {
+  const Json trained = result_of(training(dlrm, clicks) + Words{"--eval_split", "12", "--seed", "7"});
+  const Words evaluating{"eval", "--model",  folder / "run", "--dataset",
+                         clicks, "--device", "cpu",          "--eval_split"};
+  EXPECT_NEAR(result_of(evaluating + Words{"12"})["loss"], trained["eval_loss"], 1e-6);
+  expect_refused(evaluating + Words{"13"}, {"takes 13 rows", "all except 12"});
+}
+
+TEST_F(Recommenders, TheOutputFolderMayHaveTheModelsName) {
+  const Path before = std::filesystem::current_path();
+  std::filesystem::current_path(folder / "ml");
+  for (const char* output : {"ncf/first", "ncf"})
+    result_of({"train", "--model", "ncf", "--dataset", rated, "--device", "cpu", "--max_steps", "1",
+               "--output_dir", output});
+  std::filesystem::current_path(before);
+  EXPECT_EQ(weights_in("ml/ncf"), weights_in("ml/ncf/first"));
+}
+
+TEST_F(Recommenders, EveryRowIsScoredByWhatItHolds) {
+  const Path rows = folder.write("rows.csv", "label,at,c\n1,1700000000,a\n0,1700000100,a\n");
+  result_of(training(dlrm, rows) + Words{"--dense_columns", "at", "--categorical_columns", "c"});
+  EXPECT_NEAR(read_json_object(folder / "run/ids.json")["dense"][0]["deviation"], 50 / 1.7e9, 1e-12);
+
+  const auto scored = hone({"predict", "--model", folder / "run", "--device", "cpu", "--dataset",
+                            folder.write("new.csv", "at,c\n1,a\n,\n\n2,b\n")});
+  EXPECT_EQ(std::ranges::count(scored.out, '\n'), 3);
+  EXPECT_THAT(scored.err, testing::HasSubstr("66% of the ids in \"c\" are new"));
 }
 
 TEST_F(Recommenders, AModelThatScoresAllAlikeHasNoHitsAndAnAucOfAHalf) {
@@ -145,6 +176,15 @@ TEST_F(Recommenders, ATextCellMayHoldAList) {
             Words{"--label_column", "liked", "--categorical_columns", "genres", "--list_separator", "|"});
   EXPECT_EQ(read_json_object(folder / "run/config.json")["multi_hot_sizes"], std::vector{3});
   EXPECT_EQ(read_json_object(folder / "run/ids.json")["categorical"][0]["values"], (Words{"b", "c"}));
+
+  const Path listed = folder.write(
+      "pandas.csv", "liked,genres\nTrue,\"['a', 'b', 'c']\"\nFalse,[]\nTrue,['b']\nFalse,\"['c', 'b']\"\n");
+  const Words words =
+      training(dlrm, listed, "other") +
+      Words{"--label_column", "liked", "--categorical_columns", "genres", "--overwrite_output_dir"};
+  EXPECT_THAT(hone(words).err, testing::HasSubstr("seems to hold lists"));
+  result_of(words + Words{"--list_separator", ","});
+  EXPECT_EQ(weights_in("other"), weights_in("run"));
 }
 
 TEST_F(Recommenders, BadRowsAndColumnsAreRefusedByName) {
@@ -157,6 +197,12 @@ TEST_F(Recommenders, BadRowsAndColumnsAreRefusedByName) {
   expect_refused(training(ncf, table("user,item\n1,2\n3,4\n")), {"no user has an item to hold out"});
   expect_refused(training(ncf, folder.write("u.data", "1\t2\t3\t4\n1\t2\n")),
                  {"u.data:2: the row has 2 cells"});
+  expect_refused(training(ncf, folder.write("long.jsonl", R"({"user": 123456789012345678901, "item": 1})")),
+                 {"has lost its last digits"});
+  expect_refused(
+      training(dlrm, folder.write("late.jsonl", "{\"label\": 1, \"c1\": 1}\n{\"label\": 0, \"c2\": 1}\n")) +
+          Words{"--categorical_columns", "c*"},
+      {"late.jsonl:2: \"c2\" matches c*"});
 
   const Words named{"--dense_columns", "x", "--categorical_columns", "c"};
   expect_refused(training(dlrm, table("label,x,c\n1,2,a\n")), {"--dense_columns and --categorical_columns"});
@@ -179,6 +225,8 @@ TEST_F(Recommenders, WhatDoesNotSuitTheModelIsRefused) {
   expect_refused(training(folder.write("odd.json", R"({"model_type": "ncf", "dropout": 0.1})"), rated),
                  {"\"dropout\"", "no such field"});
   expect_refused({"plan", "--model", "Qwen3-8B", "--min_count", "3"}, {"not a recommender"});
+  expect_refused({"plan", "--model", dlrm, "--min_count", "3"}, {"no --dataset"});
+  expect_refused({"plan", "--model", dlrm, "--master_weights", "false"}, {"always has them"});
   expect_refused({"recommend", "--model", "ncf", "--user", "1"}, {"has no weights"});
 
   result_of(training(ncf, rated));

@@ -19,18 +19,23 @@ Bags bags_for(Case& c, BagShape shape) {
   std::vector<int> ids(shape.samples * slots);
   for (int i = 0; i < std::ssize(ids); ++i) {
     const auto row = static_cast<int>(random::draw(1, i) % (i % slots < 2 ? 3 : shape.table_rows));
-    ids[i] = i % slots == slots - 1 || (i > 0 && random::draw(2, i) % 5 == 0) ? -1 : shape.table_rows - 1 - row;
+    ids[i] =
+        i % slots == slots - 1 || (i > 0 && random::draw(2, i) % 5 == 0) ? -1 : shape.table_rows - 1 - row;
   }
-  return {c.input(DType::i32, shape.samples, slots, std::as_bytes(std::span(ids))), c.indices({0, 2, 2, 3, 8})};
+  return {c.input(DType::i32, shape.samples, slots, std::as_bytes(std::span(ids))),
+          c.indices({0, 2, 2, 3, 8})};
 }
 
 // The rate is large, so that a wrong step shows beside the weights.
 RowStep row_step_of(Case& c, BagShape shape, RowRule rule) {
   const Bags bags = bags_for(c, shape);
   const auto [samples, rows, width] = shape;
-  RowStep op{.rule = rule, .table = c.normal(DType::f32, rows, width), .form = {.beta1 = 0.9F, .beta2 = 0.95F, .epsilon = 0.01F, .max_norm = 20}};
+  RowStep op{.rule = rule,
+             .table = c.normal(DType::f32, rows, width),
+             .form = {.beta1 = 0.9F, .beta2 = 0.95F, .epsilon = 0.01F, .max_norm = 20}};
   if (rule == RowRule::adam) op.moment1 = c.normal(DType::f32, rows, width, 0.3F);
-  if (rule != RowRule::sgd) op.moment2 = c.normal(DType::f32, rows, rule == RowRule::rowwise_adagrad ? 1 : width, 0.02F, 0.2F);
+  if (rule != RowRule::sgd)
+    op.moment2 = c.normal(DType::f32, rows, rule == RowRule::rowwise_adagrad ? 1 : width, 0.02F, 0.2F);
   sum_bags(op.table, bags, c.dtype);
   op.gradients = row_gradients(bags, c.normal(samples, bags.count() * width), rows);
   op.norms = row_norms(op.gradients);
@@ -42,8 +47,10 @@ RowStep row_step_of(Case& c, BagShape shape, RowRule rule) {
 
 void add_row_checks(Checks& checks, BagShape shape) {
   using enum RowRule;
-  for (const auto& [rule, name] : {std::pair{sgd, "SGD"}, {adagrad, "Adagrad"}, {rowwise_adagrad, "row-wise Adagrad"}, {adam, "Adam"}}) {
-    checks.add(fmt::format("bags with {}, {} samples, a table of {}x{}", name, shape.samples, shape.table_rows, shape.width),
+  for (const auto& [rule, name] :
+       {std::pair{sgd, "SGD"}, {adagrad, "Adagrad"}, {rowwise_adagrad, "row-wise Adagrad"}, {adam, "Adam"}}) {
+    checks.add(fmt::format("bags with {}, {} samples, a table of {}x{}", name, shape.samples,
+                           shape.table_rows, shape.width),
                [=](Case& c) { c.graph.add(row_step_of(c, shape, rule)); });
   }
 }
@@ -53,9 +60,12 @@ void add_row_checks(Checks& checks, BagShape shape) {
 void add_bag_checks(Checks& checks) {
   add_row_checks(checks, {9, 20, 5});
   add_row_checks(checks, {9, 300, 8});
-  checks.add("bags of one sample, 520 wide", [](Case& c) { c.graph.add(row_step_of(c, {1, 4, 520}, RowRule::adagrad)); });
-  checks.add("bags with popular rows", [](Case& c) { c.graph.add(row_step_of(c, {300, 256, 8}, RowRule::adam)); });
-  checks.add("bags of a long table", DType::f32, [](Case& c) { c.graph.add(row_step_of(c, {60, 70'000, 1}, RowRule::sgd)); });
+  checks.add("bags of one sample, 520 wide",
+             [](Case& c) { c.graph.add(row_step_of(c, {1, 4, 520}, RowRule::adagrad)); });
+  checks.add("bags with popular rows",
+             [](Case& c) { c.graph.add(row_step_of(c, {300, 256, 8}, RowRule::adam)); });
+  checks.add("bags of a long table", DType::f32,
+             [](Case& c) { c.graph.add(row_step_of(c, {60, 70'000, 1}, RowRule::sgd)); });
   checks.add("bags of a table on the host", [](Case& c) {
     const RowStep op = row_step_of(c, {9, 20, 16}, RowRule::adam);
     for (const Tensor& tensor : {op.table, op.moment1, op.moment2}) c.on_host(tensor);
@@ -74,11 +84,14 @@ void add_bag_checks(Checks& checks) {
   });
   checks.add("products of elements", [](Case& c) {
     const Tensor x = c.activation(13, 48), first = x.col_range(0, 24);
-    c.backward_from(modulate(x.col_range(24, 24), {.scale = first, .shift = c.activation(13, 24), .residual = first, .offset = 1}));
+    c.backward_from(
+        modulate(x.col_range(24, 24),
+                 {.scale = first, .shift = c.activation(13, 24), .residual = first, .offset = 1}));
   });
   if (!checks.large) return;
   add_row_checks(checks, {70'000, 30'000, 128});
-  checks.add("bags of a very long table", DType::f32, [](Case& c) { c.graph.add(row_step_of(c, {70'000, 17'000'000, 1}, RowRule::sgd)); });
+  checks.add("bags of a very long table", DType::f32,
+             [](Case& c) { c.graph.add(row_step_of(c, {70'000, 17'000'000, 1}, RowRule::sgd)); });
 }
 
 }  // namespace hone

@@ -116,7 +116,8 @@ constexpr Group groups[] = {{"products", add_matmul_checks},  {"attention", add_
                             {"layers", add_layer_checks},     {"updates", add_update_checks},
                             {"storage", add_storage_checks},  {"LoRA", add_low_rank_checks},
                             {"FP8", add_fp8_checks},          {"routing", add_routing_checks},
-                            {"pictures", add_picture_checks}, {"experts' products", add_grouped_checks}, {"sparse tables", add_bag_checks}};
+                            {"pictures", add_picture_checks}, {"experts' products", add_grouped_checks},
+                            {"sparse tables", add_bag_checks}};
 
 // How the names of the quick checks start.
 constexpr std::string_view quick_names[] = {"linear layer with a bias",
@@ -154,7 +155,9 @@ constexpr std::string_view quick_names[] = {"linear layer with a bias",
                                             "group norm and SiLU, ",
                                             "modulation, ",
                                             "upsampling, ",
-                                            "softmax of rows", "bags with row-wise Adagrad, 9 samples", "binary cross entropy",
+                                            "softmax of rows",
+                                            "bags with row-wise Adagrad, 9 samples",
+                                            "binary cross entropy",
                                             "rope of neighbours, 16 still and 32",
                                             "embedding, 21 wide",
                                             "embedding, 520 wide",

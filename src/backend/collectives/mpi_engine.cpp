@@ -49,7 +49,8 @@ class MpiEngine final : public CollectiveEngine {
   void run(const Collective& op) override {
     using enum Collective::Kind;
     if (op.part) {
-      const Bytes own = op.kind == gather ? Bytes(op.part.data, op.part.bytes()) : part_of(op.part, ranks_.own);
+      const Bytes own =
+          op.kind == gather ? Bytes(op.part.data, op.part.bytes()) : part_of(op.part, ranks_.own);
       std::ranges::copy(own, part_of(op.whole, ranks_.own).begin());
     }
     const int64_t longest = ceil_div(op.whole.size(), ranks_.count) * size_of(op.whole.dtype);
@@ -107,7 +108,8 @@ class MpiEngine final : public CollectiveEngine {
   }
 
   void swap_pieces(const Collective& op, int64_t offset) {
-    exchange([&](int from) { return piece_of(op.whole, from, offset); }, [&](int to) { return piece_of(op.part, to, offset); });
+    exchange([&](int from) { return piece_of(op.whole, from, offset); },
+             [&](int to) { return piece_of(op.part, to, offset); });
   }
 
   Ranks ranks_;

@@ -43,7 +43,8 @@ void run_sum_bags(const SumBags& op) {
     for (int64_t bag = 0; bag < op.bags.count(); ++bag) {
       const Row sums = zeroed_sums(width);
       for (int64_t slot = bounds[bag]; slot < bounds[bag + 1]; ++slot) {
-        if (sample * slots + slot + uses_ahead < op.bags.ids.size()) prefetch_row(op.table, ids[slot + uses_ahead]);
+        if (sample * slots + slot + uses_ahead < op.bags.ids.size())
+          prefetch_row(op.table, ids[slot + uses_ahead]);
         expect(ids[slot] < op.table.rows, "an id within its table");
         if (ids[slot] >= 0) add_row(sums, Row(op.table, ids[slot]), width);
       }
@@ -85,7 +86,8 @@ void run_row_step(const RowStep& op) {
   const float clip = op.form.max_norm > 0 ? std::min(1.0F, op.form.max_norm / (norm + 1e-6F)) : 1;
   const float rate = schedule[0] * (op.rule == RowRule::adam ? std::sqrt(schedule[2]) / schedule[1] : 1);
   for_each_used_row(op.gradients, [&](int64_t use, int64_t row, Row gradients) {
-    const int64_t next = *row_of<int32_t>(op.gradients.uses.rows, std::min(use + uses_ahead, op.norms.rows - 1));
+    const int64_t next =
+        *row_of<int32_t>(op.gradients.uses.rows, std::min(use + uses_ahead, op.norms.rows - 1));
     for (const Tensor* each : {&op.table, &op.moment1, &op.moment2}) prefetch_row(*each, next);
     float of_row = 0;
     if (op.rule == RowRule::rowwise_adagrad) {
@@ -98,8 +100,10 @@ void run_row_step(const RowStep& op) {
       Floats direction = gradient, squares = splat(of_row);
       if (op.rule == RowRule::adagrad) moment2.set(at, squares = hn::MulAdd(gradient, gradient, moment2[at]));
       if (op.rule == RowRule::adam) {
-        moment1.set(at, direction = hn::MulAdd(splat(op.form.beta1), moment1[at], splat(1 - op.form.beta1) * gradient));
-        moment2.set(at, squares = hn::MulAdd(splat(op.form.beta2), moment2[at], splat(1 - op.form.beta2) * gradient * gradient));
+        moment1.set(at, direction = hn::MulAdd(splat(op.form.beta1), moment1[at],
+                                               splat(1 - op.form.beta1) * gradient));
+        moment2.set(at, squares = hn::MulAdd(splat(op.form.beta2), moment2[at],
+                                             splat(1 - op.form.beta2) * gradient * gradient));
       }
       if (op.rule != RowRule::sgd) direction = direction / (hn::Sqrt(squares) + splat(op.form.epsilon));
       weights.set(at, hn::NegMulAdd(splat(rate), direction, weights[at]));
@@ -140,7 +144,9 @@ void run(const SortUses& op) {
     }
   });
   for (int pass = 0; pass < passes; ++pass, std::swap(from, to)) {
-    const auto digit_of = [&](int64_t use) { return (from.rows[use] >> (pass * digit_bits)) % (1 << digit_bits); };
+    const auto digit_of = [&](int64_t use) {
+      return (from.rows[use] >> (pass * digit_bits)) % (1 << digit_bits);
+    };
     std::array<int32_t, 1 << digit_bits> places{};
     for (int64_t use = 0; use < count; ++use) ++places[digit_of(use)];
     std::exclusive_scan(places.begin(), places.end(), places.begin(), 0);

@@ -23,7 +23,6 @@ void for_each_row(int64_t rows, int64_t cols, const std::function<void(int64_t)>
 // Calls body(row, first, end) on runs of columns that together cover the tensor, in parallel.
 void for_each_run(const Tensor& shape, const std::function<void(int64_t, int64_t, int64_t)>& body);
 
-
 Tensor matrix_at(void* data, DType type, int64_t rows, int64_t cols, int64_t stride);
 
 template <typename T>

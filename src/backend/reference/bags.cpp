@@ -17,8 +17,10 @@ std::map<int, UsedRow> used_rows(const RowGradients& gradients) {
   const auto& [rows, bags, table_rows] = gradients.uses;
   std::map<int, UsedRow> used;
   for (int64_t use = 0; use < rows.rows && index_at(rows, use) < table_rows; ++use) {
-    UsedRow& row = used.try_emplace(index_at(rows, use), use, std::vector<double>(gradients.of_bags.cols)).first->second;
-    for (int64_t col = 0; col < gradients.of_bags.cols; ++col) row.gradient[col] += get(gradients.of_bags, index_at(bags, use), col);
+    UsedRow& row =
+        used.try_emplace(index_at(rows, use), use, std::vector<double>(gradients.of_bags.cols)).first->second;
+    for (int64_t col = 0; col < gradients.of_bags.cols; ++col)
+      row.gradient[col] += get(gradients.of_bags, index_at(bags, use), col);
   }
   return used;
 }
@@ -26,13 +28,15 @@ std::map<int, UsedRow> used_rows(const RowGradients& gradients) {
 // Updates the moments of one element, unless they are its row's.
 double direction_of(const RowStep& op, int row, int64_t col, double gradient) {
   if (op.rule == RowRule::sgd) return gradient;
-  if (op.rule == RowRule::rowwise_adagrad) return gradient / (std::sqrt(get(op.moment2, row, 0)) + op.form.epsilon);
+  if (op.rule == RowRule::rowwise_adagrad)
+    return gradient / (std::sqrt(get(op.moment2, row, 0)) + op.form.epsilon);
   if (op.rule == RowRule::adagrad) {
     set(op.moment2, row, col, get(op.moment2, row, col) + gradient * gradient);
     return gradient / (std::sqrt(get(op.moment2, row, col)) + op.form.epsilon);
   }
   set(op.moment1, row, col, op.form.beta1 * get(op.moment1, row, col) + (1.0 - op.form.beta1) * gradient);
-  set(op.moment2, row, col, op.form.beta2 * get(op.moment2, row, col) + (1.0 - op.form.beta2) * gradient * gradient);
+  set(op.moment2, row, col,
+      op.form.beta2 * get(op.moment2, row, col) + (1.0 - op.form.beta2) * gradient * gradient);
   return std::sqrt(get(op.schedule, 0, 2)) / get(op.schedule, 0, 1) * get(op.moment1, row, col) /
          (std::sqrt(get(op.moment2, row, col)) + op.form.epsilon);
 }
@@ -44,7 +48,8 @@ void run(const SumBags& op) {
     const int64_t bag = col / op.table.cols;
     double sum = 0;
     for (int slot = index_at(op.bags.bounds, bag); slot < index_at(op.bags.bounds, bag + 1); ++slot) {
-      if (const int id = element<int32_t>(op.bags.ids, sample, slot); id >= 0) sum += get(op.table, id, col % op.table.cols);
+      if (const int id = element<int32_t>(op.bags.ids, sample, slot); id >= 0)
+        sum += get(op.table, id, col % op.table.cols);
     }
     set(op.out, sample, col, sum);
   });

@@ -32,9 +32,11 @@ class BareSource final : public Source {
       if (cells.size() == table_.names.size()) {
         record.json = object_of(cells);
       } else {
-        record.fault = fmt::format("the row has {}, and the first has {}", count_of(std::ssize(cells), "cell"), table_.names.size());
+        record.fault = fmt::format("the row has {}, and the first has {}",
+                                   count_of(std::ssize(cells), "cell"), table_.names.size());
       }
-      if (std::ranges::any_of(cells, [](std::string_view cell) { return cell.find('\0') != std::string_view::npos; }))
+      if (std::ranges::any_of(
+              cells, [](std::string_view cell) { return cell.find('\0') != std::string_view::npos; }))
         record.fault = zero_byte_fault;
       text_.advance(text_.find("\n"));
       if (!is_empty) return text_.decoded(std::move(record));
@@ -60,11 +62,15 @@ class BareSource final : public Source {
 
 }  // namespace
 
-bool starts_bare(TextStream& text, const BareTable& table) {
+bool starts_bare(TextStream& text, const BareTable& table, const std::vector<std::string>& columns) {
   if (text.at(0) == '{' || text.at(0) == '[') return false;
-  const auto is_number = [](std::string_view cell) { return !cell.empty() && cell.find_first_not_of("0123456789.") == std::string_view::npos; };
+  const auto is_number = [](std::string_view cell) {
+    return !cell.empty() && cell.find_first_not_of("0123456789.") == std::string_view::npos;
+  };
   const std::vector<std::string_view> cells = cells_of_line(text, table.separator);
-  return cells.size() == table.names.size() && std::ranges::any_of(cells, is_number);
+  return cells.size() == table.names.size() &&
+         std::ranges::count_if(cells, is_number) >= table.least_numbers &&
+         std::ranges::none_of(cells, [&](std::string_view cell) { return is_among(cell, columns); });
 }
 
 std::unique_ptr<Source> bare_source(TextStream text, BareTable table) {

@@ -17,6 +17,12 @@ using Warn = std::function<void(std::string_view)>;
 struct BareTable {
   std::string separator;
   std::vector<std::string> names;
+  int64_t least_numbers = 1;  // in its first row, which tell it from a header
+};
+
+struct TableRules {
+  std::vector<BareTable> bare;    // what a text file of any name may be
+  bool keeps_empty_rows = false;  // those with all their cells, and nothing in any
 };
 
 struct RawRecord {

@@ -45,8 +45,10 @@ bool could_be_unquoted_rows(std::string_view text, size_t width) {
 
 class TableSource final : public Source {
  public:
-  TableSource(TextStream text, char usual, const std::vector<std::string>& columns)
-      : text_(std::move(text)), dialect_(find_header(text_, usual, columns)) {
+  TableSource(TextStream text, char usual, const std::vector<std::string>& columns, bool keeps_empty_rows)
+      : text_(std::move(text)),
+        dialect_(find_header(text_, usual, columns)),
+        keeps_empty_rows_(keeps_empty_rows) {
     const int64_t line = text_.line();
     TableRow header = take_row();
     if (header.fault != Fault::none) refuse("{}:{}: {}", text_.file(), line, stray_quote_fault);
@@ -65,9 +67,7 @@ class TableSource final : public Source {
     for (text_.pass("\n\x1a"); text_.at(0) != TextStream::end; text_.pass("\n\x1a")) {
       RawRecord record{.number = text_.line()};
       const TableRow row = take_row();
-      // Files that were joined repeat their header.
-      if (row.fault == Fault::none && (row.filled_cells() == 0 || (names_.size() > 1 && row.cells == names_)))
-        continue;
+      if (row.fault == Fault::none && is_passed_over(row)) continue;
       record.fault = fault_of(row);
       if (record.fault.empty()) record.json = object_of(row);
       return text_.decoded(std::move(record));
@@ -80,6 +80,12 @@ class TableSource final : public Source {
  private:
   static constexpr const char* stray_quote_fault =
       "text follows the quote that closes a cell\n  Inside a quoted cell, write each quote twice.";
+
+  // Files that were joined repeat their header.
+  [[nodiscard]] bool is_passed_over(const TableRow& row) const {
+    if (row.filled_cells() == 0) return !keeps_empty_rows_ || row.cells.size() < names_.size();
+    return names_.size() > 1 && row.cells == names_;
+  }
 
   TableRow take_row() {
     TableRow row = read_row(text_, 0, dialect_);
@@ -131,6 +137,7 @@ class TableSource final : public Source {
 
   TextStream text_;
   Dialect dialect_;
+  bool keeps_empty_rows_;
   std::vector<std::string> names_;
 };
 
@@ -172,8 +179,9 @@ TableRow read_row(TextStream& text, size_t offset, Dialect dialect, size_t reach
   return row;
 }
 
-std::unique_ptr<Source> table_source(TextStream text, char usual, const std::vector<std::string>& columns) {
-  return std::make_unique<TableSource>(std::move(text), usual, columns);
+std::unique_ptr<Source> table_source(TextStream text, char usual, const std::vector<std::string>& columns,
+                                     bool keeps_empty_rows) {
+  return std::make_unique<TableSource>(std::move(text), usual, columns, keeps_empty_rows);
 }
 
 }  // namespace hone::records

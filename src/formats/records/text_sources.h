@@ -17,10 +17,11 @@ std::unique_ptr<Source> json_source(TextStream text);
 std::unique_ptr<Source> line_source(TextStream text);
 
 // `usual` is the separator that the file's name suggests.
-std::unique_ptr<Source> table_source(TextStream text, char usual, const std::vector<std::string>& columns);
+std::unique_ptr<Source> table_source(TextStream text, char usual, const std::vector<std::string>& columns,
+                                     bool keeps_empty_rows);
 
-// Whether the first line has the table's cells, and a number among them, as a header would not.
-bool starts_bare(TextStream& text, const BareTable& table);
+// Whether the first line has the table's cells, with numbers among them and no name of a column.
+bool starts_bare(TextStream& text, const BareTable& table, const std::vector<std::string>& columns);
 std::unique_ptr<Source> bare_source(TextStream text, BareTable table);
 
 // Whether the first line names several of the columns, with tabs between, as in a spreadsheet's "text" file.

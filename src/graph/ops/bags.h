@@ -57,7 +57,9 @@ struct RowGradients {
   Tensor of_bags;   // a row for each
   Tensor partials;  // scratch: f32, a row for each chunk of the uses
 
-  [[nodiscard]] double bytes() const { return static_cast<double>(uses.rows.rows * of_bags.row_range(0, 1).bytes()); }
+  [[nodiscard]] double bytes() const {
+    return static_cast<double>(uses.rows.rows * of_bags.row_range(0, 1).bytes());
+  }
 };
 // `d_out` is dense, and is the gradient of the result of `sum_bags`.
 RowGradients row_gradients(const Bags& bags, const Tensor& d_out, int64_t table_rows);

@@ -38,7 +38,8 @@ struct AwaitCollective {
 };
 
 // Adds the op to the graph of `whole`, and returns the one that must follow it.
-[[nodiscard]] AwaitCollective start_collective(Collective::Kind kind, const Tensor& whole, const Tensor& part = {});
+[[nodiscard]] AwaitCollective start_collective(Collective::Kind kind, const Tensor& whole,
+                                               const Tensor& part = {});
 
 void sum_over_ranks(const Tensor& whole);
 // Both are dense, with an equal run of rows for each rank.

@@ -23,7 +23,8 @@ void CrossEntropy::backward(Gradients& gradients) const {
 }
 
 Logistic logistic(const Tensor& logits, const Tensor& labels, const Tensor& weight) {
-  expect(logits.dtype == DType::f32 && logits.stride == 1 && labels.rows == logits.rows, "a label for each logit");
+  expect(logits.dtype == DType::f32 && logits.stride == 1 && labels.rows == logits.rows,
+         "a label for each logit");
   Graph& graph = *logits.graph;
   const Logistic op{logits, labels, weight, graph.temporary_like(logits), graph.temporary_like(logits)};
   graph.add(op);

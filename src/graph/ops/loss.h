@@ -37,7 +37,9 @@ struct Logistic {
   static constexpr const char* name = "logistic";
   Tensor logits, labels, weight, losses, d_logits;
 
-  Operands operands() { return {reads(logits), reads(labels), reads(weight), writes(losses), writes(d_logits)}; }
+  Operands operands() {
+    return {reads(logits), reads(labels), reads(weight), writes(losses), writes(d_logits)};
+  }
 };
 Logistic logistic(const Tensor& logits, const Tensor& labels, const Tensor& weight);
 

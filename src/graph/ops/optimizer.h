@@ -27,8 +27,9 @@ struct OptimizerForm {
   float max_norm = 0;   // 0: no clipping
 };
 
-// Clips the gradients, takes a step, and sets the gradients to 0. If `sum_squares` is not finite, it does that
-// last part alone. The step is AdamW's with both moments, Adagrad's with the second alone, and else SGD's.
+// Clips the gradients, takes a step, and sets the gradients to 0. If `sum_squares` is not finite, it does
+// that last part alone. The step is AdamW's with both moments, Adagrad's with the second alone, and else
+// SGD's.
 //
 // The weights, gradients and moments share one type. In bf16, element i is rounded stochastically by
 // bits = draw_long(key, i): the weight by bits, the first moment by bits >> 16, the second by mix(bits).
@@ -39,10 +40,10 @@ struct OptimizerStep {
   static constexpr const char* name = "optimizer_step";
   Tensor weights, gradients;
   Tensor moment1, moment2;
-  Tensor scales;            // optional: f32 [blocks, 2]
-  Tensor working;           // optional: a bf16 copy of f32 weights, rounded to nearest
-  Tensor schedule;          // f32 [1, 3]: the learning rate, 1 - beta1^t and 1 - beta2^t
-  Tensor sum_squares;       // of the gradients
+  Tensor scales;       // optional: f32 [blocks, 2]
+  Tensor working;      // optional: a bf16 copy of f32 weights, rounded to nearest
+  Tensor schedule;     // f32 [1, 3]: the learning rate, 1 - beta1^t and 1 - beta2^t
+  Tensor sum_squares;  // of the gradients
   Tensor key;
   OptimizerForm form;
 

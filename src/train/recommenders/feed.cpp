@@ -11,22 +11,27 @@ namespace hone {
 
 std::unique_ptr<Feed> feed_for(Source& source, const Settings& settings, bool trains) {
   const DataSettings& data = settings.data;
-  if (data.dataset.empty() && (trains || data.eval_dataset.empty())) refuse("--dataset is missing\n  Give a CSV, TSV, JSON Lines or Parquet file.");
-  if (!data.eval_dataset.empty() && data.eval_split > 0) refuse("--eval_dataset and --eval_split are both given; choose one");
+  if (data.dataset.empty() && (trains || data.eval_dataset.empty()))
+    refuse("--dataset is missing\n  Give a CSV, TSV, JSON Lines or Parquet file.");
+  if (!data.eval_dataset.empty() && data.eval_split > 0)
+    refuse("--eval_dataset and --eval_split are both given; choose one");
   std::optional<Path> trained;
   if (!trains || (settings.mode != Mode::pretrain && find_in_catalogue(source.name()) == nullptr)) {
     source.weights();  // whose absence is the likelier fault
     trained = source.folder();
   }
-  return (source.recommends() == Recommender::Type::ncf ? rating_feed : click_feed)(settings, trained, trains);
+  return (source.recommends() == Recommender::Type::ncf ? rating_feed : click_feed)(settings, trained,
+                                                                                    trains);
 }
 
 TableFiles table_files(const std::vector<std::string>& words, const DataSettings& settings) {
   constexpr std::array movie_lens{"ratings.csv", "ratings.dat", "u.data"};
   TableFiles files{.skips_bad_rows = settings.skip_bad_rows};
   for (const std::string& word : words) {
-    const auto* const ratings = std::ranges::find_if(movie_lens, [&](const char* name) { return is_file(Path(word) / name); });
-    std::ranges::copy(ratings == movie_lens.end() ? locate_dataset(word) : std::vector{Path(word) / *ratings}, std::back_inserter(files.paths));
+    const auto* const ratings =
+        std::ranges::find_if(movie_lens, [&](const char* name) { return is_file(Path(word) / name); });
+    std::ranges::copy(ratings == movie_lens.end() ? locate_dataset(word) : std::vector{Path(word) / *ratings},
+                      std::back_inserter(files.paths));
   }
   return files;
 }

@@ -22,11 +22,13 @@ std::vector<Lookup::Share> Lookup::shares_of(const Recommender& model, const Tab
   return shares;
 }
 
-int64_t Lookup::uses_in_a_step(const Recommender& model, const TableStack& stack, Ranks ranks, int64_t step_size) {
+int64_t Lookup::uses_in_a_step(const Recommender& model, const TableStack& stack, Ranks ranks,
+                               int64_t step_size) {
   return step_size * std::ranges::max(shares_of(model, stack, ranks.count), {}, &Share::slots).slots;
 }
 
-Lookup::Lookup(Network& network, const Recommender& model, const TableStack& stack, int64_t samples, int64_t turns)
+Lookup::Lookup(Network& network, const Recommender& model, const TableStack& stack, int64_t samples,
+               int64_t turns)
     : network_(network),
       stack_(stack),
       ranks_(network.parameters.sharding().ranks),
@@ -47,26 +49,32 @@ Lookup::Lookup(Network& network, const Recommender& model, const TableStack& sta
   bounds_.resize(most_tables_ + 1, int32_t{bounds_.back()});
 }
 
-std::string Lookup::state(std::string_view what) const { return fmt::format("{} of {}", what, stack_.name()); }
+std::string Lookup::state(std::string_view what) const {
+  return fmt::format("{} of {}", what, stack_.name());
+}
 
 Bags Lookup::bags_in(Graph& graph, int64_t turns) const {
-  return {graph.state(state(turns > 1 ? "a step's ids" : "ids"), DType::i32, turns * in_a_turn(), most_slots_),
-          graph.state(state("bounds"), DType::i32, most_tables_ + 1, 1)};
+  return {
+      graph.state(state(turns > 1 ? "a step's ids" : "ids"), DType::i32, turns * in_a_turn(), most_slots_),
+      graph.state(state("bounds"), DType::i32, most_tables_ + 1, 1)};
 }
 
 Tensor Lookup::kept_gradients(Graph& graph) const {
-  return graph.state(state("the bags' gradients"), network_.form.storage.working, turns_ * in_a_turn(), most_tables_ * stack_.width);
+  return graph.state(state("the bags' gradients"), network_.form.storage.working, turns_ * in_a_turn(),
+                     most_tables_ * stack_.width);
 }
 
 Tensor Lookup::add_forward(Graph& graph) const {
-  const Tensor sums = sum_bags(network_.parameters.rows_in(graph, stack_.name()).table, bags_in(graph, 1), network_.form.storage.working);
+  const Tensor sums = sum_bags(network_.parameters.rows_in(graph, stack_.name()).table, bags_in(graph, 1),
+                               network_.form.storage.working);
   if (!ranks_.are_many()) return sums;
   const Tensor received = graph.temporary_like(sums);
   all_to_all(received, sums);
   const Tensor bags = graph.temporary(sums.dtype, samples_, std::ssize(stack_.tables) * stack_.width);
   fill(bags, 0);
   for (int rank = 0; rank < ranks_.count && shares_[rank].count > 0; ++rank) {
-    const Tensor part = bags.col_range(shares_[rank].first * stack_.width, shares_[rank].count * stack_.width);
+    const Tensor part =
+        bags.col_range(shares_[rank].first * stack_.width, shares_[rank].count * stack_.width);
     add_into(part, part, received.row_range(rank * samples_, samples_).col_range(0, part.cols));
   }
   return bags;
@@ -83,13 +91,16 @@ void Lookup::add_backward(const Tensor& gradient) const {
   if (ranks_.are_many()) {
     const Tensor sent = graph.temporary(gradient.dtype, in_a_turn(), most_tables_ * stack_.width);
     for (int rank = 0; rank < ranks_.count && shares_[rank].count > 0; ++rank) {
-      const Tensor part = gradient.col_range(shares_[rank].first * stack_.width, shares_[rank].count * stack_.width);
+      const Tensor part =
+          gradient.col_range(shares_[rank].first * stack_.width, shares_[rank].count * stack_.width);
       copy_into(sent.row_range(rank * samples_, samples_).col_range(0, part.cols), part);
     }
     of_turn = turns_ == 1 ? kept_gradients(graph) : graph.temporary_like(sent);
     all_to_all(of_turn, sent);
   }
-  if (turns_ > 1) scatter(kept_gradients(graph), graph.state(state("places in the step"), DType::i32, in_a_turn(), 1), of_turn, Scatter::Mode::assign);
+  if (turns_ > 1)
+    scatter(kept_gradients(graph), graph.state(state("places in the step"), DType::i32, in_a_turn(), 1),
+            of_turn, Scatter::Mode::assign);
 }
 
 RowStep Lookup::step_in(Graph& graph) const {

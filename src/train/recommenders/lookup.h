@@ -1,6 +1,6 @@
 // The bags of one stack of tables. Each rank holds an equal run of its rows, sums what it has of every rank's
-// bags, and sends those sums to their owners. The gradients go back the same way. No ids travel, since every rank
-// knows all the samples of a step.
+// bags, and sends those sums to their owners. The gradients go back the same way. No ids travel, since every
+// rank knows all the samples of a step.
 //
 // A run of rows meets only some of the tables. All ranks leave room for as many as any has, so that their
 // programs are the same.
@@ -18,7 +18,8 @@ class Lookup {
   Lookup(Network& network, const Recommender& model, const TableStack& stack, int64_t samples, int64_t turns);
 
   // The ids that a rank sorts in a step, absent ones included.
-  static int64_t uses_in_a_step(const Recommender& model, const TableStack& stack, Ranks ranks, int64_t step_size);
+  static int64_t uses_in_a_step(const Recommender& model, const TableStack& stack, Ranks ranks,
+                                int64_t step_size);
 
   // This rank's bags, side by side.
   [[nodiscard]] Tensor add_forward(Graph& graph) const;

@@ -11,8 +11,8 @@ namespace hone {
 double log_loss(float logit, float label);
 double chance_of(float logit);
 
-// The area under the ROC curve: the chance that a positive scores above a negative, with a tie as a half. The logits
-// must be numbers, and there must be labels of both kinds.
+// The area under the ROC curve: the chance that a positive scores above a negative, with a tie as a half. The
+// logits must be numbers, and there must be labels of both kinds.
 double auc_of(std::span<const float> logits, std::span<const float> labels);
 
 // Of cases in which one item is ranked among others.

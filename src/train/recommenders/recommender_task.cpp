@@ -18,7 +18,8 @@ struct ScoreLearner {
   ScoreLearner(Network& network, const Settings& settings, const Plan& plan, const Recommender& model)
       : training(network, model, settings, plan, true),
         evaluation(network, model, settings, plan, false),
-        optimizer(network.engine, network.parameters, settings.optimizer, loss_state, [this](Graph& graph) { return training.steps_in(graph); }) {
+        optimizer(network.engine, network.parameters, settings.optimizer, loss_state,
+                  [this](Graph& graph) { return training.steps_in(graph); }) {
     training.reserve();
     if (settings.data.holds_out()) evaluation.reserve();
   }
@@ -44,10 +45,14 @@ Samples random_samples(const Recommender& model, int64_t count, random::Key key)
   Samples samples(count, model.dense_features, std::ssize(of_slots));
   parallel_for(count, 256, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      auto next = [own = random::draw_long(key, i), place = random::Key{0}]() mutable { return random::draw(own, place++); };
+      auto next = [own = random::draw_long(key, i), place = random::Key{0}]() mutable {
+        return random::draw(own, place++);
+      };
       samples.labels[i] = static_cast<float>(next() % 2);
-      for (int64_t j = 0; j < model.dense_features; ++j) samples.dense[i * model.dense_features + j] = random::uniform(next());
-      for (int64_t j = 0; j < samples.slots; ++j) samples.ids[i * samples.slots + j] = static_cast<int32_t>((next() * of_slots[j]) >> 32);
+      for (int64_t j = 0; j < model.dense_features; ++j)
+        samples.dense[i * model.dense_features + j] = random::uniform(next());
+      for (int64_t j = 0; j < samples.slots; ++j)
+        samples.ids[i * samples.slots + j] = static_cast<int32_t>((next() * of_slots[j]) >> 32);
     }
   });
   return samples;
@@ -60,9 +65,12 @@ class RecommenderTask final : public Task {
   // The data decides the sizes of the tables, so even a plan reads it, if there is any.
   Job job(const Limits& limits) override {
     if (!feed_ && !settings_.data.dataset.empty()) open_data();
-    model_ = read_recommender(config_.emplace(config_with(source_, feed_ ? feed_->sizes() : sizes_without_data())));
+    model_ = read_recommender(
+        config_.emplace(config_with(source_, feed_ ? feed_->sizes() : sizes_without_data())));
     Job job = scoring_job(model_, settings_, limits, settings_.steps.per_device_train_batch_size, true);
-    job.reserve = [this](Network& network, const Settings& options, const Plan& plan) { const ScoreLearner all(network, options, plan, model_); };
+    job.reserve = [this](Network& network, const Settings& options, const Plan& plan) {
+      const ScoreLearner all(network, options, plan, model_);
+    };
     return job;
   }
 
@@ -91,14 +99,18 @@ class RecommenderTask final : public Task {
   }
 
   StepResult step(const StepOrder& order, int64_t number, double learning_rate) override {
-    return learner_->step(feed_->samples(order.windows_of(number), random::draw_long(seed_key(settings_, "steps"), number)), learning_rate);
+    return learner_->step(
+        feed_->samples(order.windows_of(number), random::draw_long(seed_key(settings_, "steps"), number)),
+        learning_rate);
   }
 
   std::function<StepResult()> random_step(int64_t number, double learning_rate) override {
     const int64_t count = settings_.steps.step_size(network_->parameters.sharding().ranks);
-    return [this, learning_rate, samples = random_samples(model_, count, random::draw_long(seed_key(settings_, "inputs"), number))] {
-      return learner_->step(samples, learning_rate);
-    };
+    return
+        [this, learning_rate,
+         samples = random_samples(model_, count, random::draw_long(seed_key(settings_, "inputs"), number))] {
+          return learner_->step(samples, learning_rate);
+        };
   }
 
   Assessment assess() override {

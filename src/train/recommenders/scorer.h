@@ -39,6 +39,7 @@ class Scorer {
 };
 
 // With batches of `batch_size`. The model must outlive it, and `reserve` is that of a Scorer alone.
-Job scoring_job(const Recommender& model, const Settings& settings, const Limits& limits, int64_t batch_size, bool trains);
+Job scoring_job(const Recommender& model, const Settings& settings, const Limits& limits, int64_t batch_size,
+                bool trains);
 
 }  // namespace hone

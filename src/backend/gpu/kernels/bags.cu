@@ -35,7 +35,8 @@ HONE_DEVICE void sum_bags(const SumBagsParameters& p) {
 HONE_ROW_KERNELS(sum_bags, SumBagsParameters, row_threads, 4)
 
 HONE_DEVICE bool is_first_use(const RowGradientsView& g, int64_t use) {
-  return use < g.uses && g.list.rows[use] < g.table_rows && (use == 0 || g.list.rows[use - 1] != g.list.rows[use]);
+  return use < g.uses && g.list.rows[use] < g.table_rows &&
+         (use == 0 || g.list.rows[use - 1] != g.list.rows[use]);
 }
 
 // For the chunks that one row has to itself.
@@ -66,7 +67,8 @@ template <typename T, int n>
 HONE_DEVICE void add_gradient(const RowGradientsView& g, int first, int end, int col, float (&sums)[n]) {
   const int first_chunk = (first + row_chunk - 1) / row_chunk, end_chunk = end / row_chunk;
   const bool has_chunks = first_chunk < end_chunk;
-  add_named_rows<T>(g.of_bags, g.list.bags + first, (has_chunks ? first_chunk * row_chunk : end) - first, col, sums);
+  add_named_rows<T>(g.of_bags, g.list.bags + first, (has_chunks ? first_chunk * row_chunk : end) - first, col,
+                    sums);
   if (!has_chunks) return;
 #pragma unroll 2
   for (int chunk = first_chunk; chunk < end_chunk; ++chunk) {
@@ -112,7 +114,8 @@ HONE_KERNEL(row_squares, RowStepParameters, row_threads, 4) {
   const float clip = clip_of(p);
   if (__builtin_isnan(clip) || !is_first_use(p.gradients, grid_thread())) return;
   const float length = clip * p.norms[grid_thread()];
-  *p.moment2.at<float>(p.gradients.list.rows[grid_thread()]) += length * length * fast_reciprocal(static_cast<float>(p.gradients.width));
+  *p.moment2.at<float>(p.gradients.list.rows[grid_thread()]) +=
+      length * length * fast_reciprocal(static_cast<float>(p.gradients.width));
 }
 
 template <typename T, int n>
@@ -120,12 +123,14 @@ HONE_DEVICE void row_step(const RowStepParameters& p) {
   const float clip = clip_of(p);
   if (__builtin_isnan(clip)) return;
   const bool is_adam = p.rule == RowRule::adam, is_by_rows = p.rule == RowRule::rowwise_adagrad;
-  const float rate = p.schedule[0] * (is_adam ? fast_sqrt(p.schedule[2]) * fast_reciprocal(p.schedule[1]) : 1);
+  const float rate =
+      p.schedule[0] * (is_adam ? fast_sqrt(p.schedule[2]) * fast_reciprocal(p.schedule[1]) : 1);
   for_each_piece<n>(p.extent, [&](int64_t use, int64_t col) {
     if (!is_first_use(p.gradients, use)) return;
     const int row = p.gradients.list.rows[use];
     float m[n] = {}, v[n];
-    add_gradient<T>(p.gradients, static_cast<int>(use), end_of_uses(p.gradients, static_cast<int>(use)), static_cast<int>(col), m);
+    add_gradient<T>(p.gradients, static_cast<int>(use), end_of_uses(p.gradients, static_cast<int>(use)),
+                    static_cast<int>(col), m);
     const auto weights = load_piece<n>(p.table.at<float>(row, col));
     const auto moment1 = load_optional<float, n>(p.moment1, row, col);
     const auto moment2 = load_optional<float, n>(is_by_rows ? View{} : p.moment2, row, col);
@@ -134,10 +139,13 @@ HONE_DEVICE void row_step(const RowStepParameters& p) {
     for (int i = 0; i < n; ++i) {
       const float gradient = clip * m[i];
       m[i] = is_adam ? p.beta1 * moment1[i] + (1 - p.beta1) * gradient : gradient;
-      v[i] = is_adam ? p.beta2 * moment2[i] + (1 - p.beta2) * gradient * gradient : moment2[i] + gradient * gradient;
+      v[i] = is_adam ? p.beta2 * moment2[i] + (1 - p.beta2) * gradient * gradient
+                     : moment2[i] + gradient * gradient;
     }
     put<n>(p.table.at<float>(row, col), [&](int i) {
-      return weights[i] - rate * m[i] * (p.moment2 ? fast_reciprocal(fast_sqrt(is_by_rows ? of_row : v[i]) + p.epsilon) : 1);
+      return weights[i] -
+             rate * m[i] *
+                 (p.moment2 ? fast_reciprocal(fast_sqrt(is_by_rows ? of_row : v[i]) + p.epsilon) : 1);
     });
     if (p.moment1) put<n>(p.moment1.at<float>(row, col), [&](int i) { return m[i]; });
     if (p.moment2 && !is_by_rows) put<n>(p.moment2.at<float>(row, col), [&](int i) { return v[i]; });

@@ -49,7 +49,8 @@ HONE_KERNEL(logistic, LogisticParameters, row_threads, 4) {
   const int64_t i = grid_thread();
   if (i >= p.count) return;
   const float logit = p.logits[i], label = p.labels[i];
-  const float small = fast_exp(-__builtin_fabsf(logit)), chance = (logit < 0 ? small : 1) * fast_reciprocal(1 + small);
+  const float small = fast_exp(-__builtin_fabsf(logit)),
+              chance = (logit < 0 ? small : 1) * fast_reciprocal(1 + small);
   p.losses[i] = label < 0 ? 0 : max(logit, 0.0F) - label * logit + fast_log(1 + small);
   p.d_logits[i] = label < 0 ? 0 : *p.weight * (chance - label);
 }

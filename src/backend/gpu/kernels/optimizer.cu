@@ -66,8 +66,11 @@ HONE_DEVICE void optimizer_step(const OptimizerParameters& p) {
     }
     step_weights<T>(p, step, col, m, v);
     const auto bits = [&](int i) { return random::draw_long(step.key, col + i); };
-    if (p.moment1) put<n>(p.moment1.at<T>(0, col), [&](int i) { return round_stochastically<T>(m[i], bits(i) >> 16); });
-    if (p.moment2) put<n>(p.moment2.at<T>(0, col), [&](int i) { return round_stochastically<T>(v[i], random::mix(bits(i))); });
+    if (p.moment1)
+      put<n>(p.moment1.at<T>(0, col), [&](int i) { return round_stochastically<T>(m[i], bits(i) >> 16); });
+    if (p.moment2)
+      put<n>(p.moment2.at<T>(0, col),
+             [&](int i) { return round_stochastically<T>(v[i], random::mix(bits(i))); });
     clear_gradients<T, n>(p, col);
   });
 }

@@ -23,7 +23,9 @@ HONE_KERNEL(list_uses, ListUsesParameters, row_threads, 4) {
 
 HONE_DEVICE int wave_in_grid() { return static_cast<int>(grid_thread() / wave_width); }
 
-HONE_DEVICE int* counters_of_wave() { return shared<int[row_threads / wave_width][sort_digits]>()[wave_index()]; }
+HONE_DEVICE int* counters_of_wave() {
+  return shared<int[row_threads / wave_width][sort_digits]>()[wave_index()];
+}
 
 // Goes through a wave's tile in order. Each use takes the next number from its digit's counter, and
 // take(use, row, number) is called.
@@ -58,7 +60,8 @@ HONE_KERNEL(sort_counts, SortPassParameters, row_threads, 4) {
   int* const counters = counters_of_wave();
   for (int digit = lane_index(); digit < 1 << p.bits; digit += wave_width) counters[digit] = 0;
   count_off(p, counters, [](int, int, int) {});
-  for (int digit = lane_index(); digit < 1 << p.bits; digit += wave_width) p.counts[digit * p.tiles + wave_in_grid()] = counters[digit];
+  for (int digit = lane_index(); digit < 1 << p.bits; digit += wave_width)
+    p.counts[digit * p.tiles + wave_in_grid()] = counters[digit];
 }
 
 // A wave for each digit.
@@ -74,7 +77,8 @@ HONE_KERNEL(sort_moves, SortPassParameters, row_threads, 4) {
   int* const counters = counters_of_wave();
   sum_before_each(p.totals, counters, 1 << p.bits);
   wave_barrier();
-  for (int digit = lane_index(); digit < 1 << p.bits; digit += wave_width) counters[digit] += p.counts[digit * p.tiles + wave_in_grid()];
+  for (int digit = lane_index(); digit < 1 << p.bits; digit += wave_width)
+    counters[digit] += p.counts[digit * p.tiles + wave_in_grid()];
   count_off(p, counters, [&](int use, int row, int place) {
     p.to.rows[place] = row;
     p.to.bags[place] = p.from.bags[use];

@@ -86,7 +86,8 @@ Result enqueue(Communicator ranks, void* stream, const std::function<void(Ranks&
   return is_queued ? success : invalid_usage;
 }
 
-// The mock knows one kind of group, in which a rank sends to each rank in turn, and receives as much from each.
+// The mock knows one kind of group, in which a rank sends to each rank in turn, and receives as much from
+// each.
 struct Group {
   bool is_open = false;
   Communicator ranks = nullptr;
@@ -97,8 +98,10 @@ struct Group {
 } group;
 
 template <typename Address>
-Result add_to_group(std::vector<Address>& list, Address address, size_t bytes, int peer, Communicator ranks, void* stream) {
-  if (!group.is_open || peer != std::ssize(list) || (group.bytes != 0 && group.bytes != bytes)) return invalid_usage;
+Result add_to_group(std::vector<Address>& list, Address address, size_t bytes, int peer, Communicator ranks,
+                    void* stream) {
+  if (!group.is_open || peer != std::ssize(list) || (group.bytes != 0 && group.bytes != bytes))
+    return invalid_usage;
   list.push_back(address);
   std::tie(group.ranks, group.stream, group.bytes) = std::tie(ranks, stream, bytes);
   return success;
