@@ -78,7 +78,7 @@ def sparse_and_dense(model: nn.Module) -> tuple[list[Any], list[Any]]:
 
 
 class RecommenderTraining:
-    """Unlike hone, it takes no norm of the gradients, and its batch is on the device before a step is timed."""
+    """Unlike hone, it takes no gradient norm, and its batch is on the device before a step is timed."""
 
     def __init__(self, workload: Workload, device: torch.device, dtype: torch.dtype) -> None:
         self.config, self.device = dict(workload.config), device

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Trains NCF or DLRM, and prints its held-out figures beside those of a simple baseline.
 
-`ratings` takes MovieLens's u.data. Each user's latest item is ranked among all that the user has not met, by NCF and
-by popularity. `clicks` takes a CSV file with a column `label`, of which every fifth row is held out; the baseline is
-logistic regression, with the penalty that does best on those very rows. Further options go to `hone train`.
+`ratings` takes MovieLens's u.data. Each user's latest item is ranked among all that the user has not met, by
+NCF and by popularity. `clicks` takes a CSV file with a column `label`, of which every fifth row is held out;
+the baseline is logistic regression, with the penalty that does best on those very rows. Further options go to
+`hone train`.
 """
 
 import argparse
