@@ -89,7 +89,7 @@ TEST(Options, AnUnknownNameSuggestsTheNearest) {
 TEST(Options, AWrongValueSaysWhatWasWanted) {
   expect_refused({"train", "--lora_r", "0"}, {"--lora_r", "from 1"});
   expect_refused({"train", "--learning_rate", "nan"}, {"--learning_rate", "a number"});
-  expect_refused({"train", "--optim", "lion"}, {"adamw_8bit or sgd"});
+  expect_refused({"train", "--optim", "lion"}, {"adamw_8bit, sgd, adagrad or rowwise_adagrad"});
   expect_refused({"train", "--seed"}, {"--seed", "one value"});
   expect_refused({"train", "--shuffle", "maybe"}, {"maybe"});
   expect_refused({"selftest", "--device", "cuda:x"}, {"cuda:x"});

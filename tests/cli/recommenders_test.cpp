@@ -248,7 +248,7 @@ TEST_F(Recommenders, TheWholeDlrmPlansOnEightCardsOrBesideOneOnTheHost) {
   EXPECT_EQ(divided["parameters"], 26'151'671'809);
   EXPECT_EQ(divided["host_bytes"], 0);
   EXPECT_GT(result_of(words)["host_bytes"], 2 * 104e9);
-  EXPECT_THAT(hone(words + Words{"--host_memory", "128GiB"}).out,
+  EXPECT_THAT(hone(words + Words{"--host_memory", "128GiB"}).err,
               testing::HasSubstr("--optim rowwise_adagrad"));
 }
 

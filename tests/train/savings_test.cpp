@@ -128,7 +128,8 @@ class Auditor {
 
  private:
   static Transfer as_transfer(const Collective& op) {
-    return {.from = op.part ? op.part : op.whole, .to = op.whole, .ticket = -1 - op.ticket};
+    constexpr int apart = 1 << 30;  // from the tickets of transfers
+    return {.from = op.part ? op.part : op.whole, .to = op.whole, .ticket = apart + op.ticket};
   }
 
   static bool meet(const Tensor& a, const Tensor& b) {
