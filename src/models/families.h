@@ -16,7 +16,7 @@ LanguageModel read_llama(const Fields& config);
 LanguageModel read_llama4(const Fields& config);
 LanguageModel read_mistral(const Fields& config);
 LanguageModel read_mixtral(const Fields& config);
-LanguageModel read_mllama(const Fields& config);
+LanguageModel read_mllama(const Fields& fields);
 LanguageModel read_mpt(const Fields& config);
 LanguageModel read_qwen2(const Fields& config);
 LanguageModel read_qwen3(const Fields& config);

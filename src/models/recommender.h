@@ -49,7 +49,7 @@ Fields with_usual_fields(const Fields& config);
 // Of a config with all its fields. Each throws InputError.
 Recommender read_recommender(const Fields& config);
 Recommender read_ncf(const Fields& config);
-Recommender read_dlrm(const Fields& config);
+Recommender read_dlrm(const Fields& fields);
 
 // For those two.
 constexpr int64_t most_table_rows = 2'000'000'000;  // of a stack: ids have 32 bits

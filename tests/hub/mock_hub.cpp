@@ -57,15 +57,15 @@ Hub::Hub()
         {"pytorch_model.bin", "pickle"}});
 }
 
-Path Hub::locate(ModelParts parts, const std::string& revision) {
+Path Hub::locate(const ModelParts& parts, const std::string& revision) {
   return locate_model("acme/tiny", parts, revision, settings);
 }
 
-std::string Hub::refusal(ModelParts parts, const std::string& revision) {
+std::string Hub::refusal(const ModelParts& parts, const std::string& revision) {
   return test::refusal([&] { locate(parts, revision); });
 }
 
-std::string Hub::failure(ModelParts parts) {
+std::string Hub::failure(const ModelParts& parts) {
   try {
     locate(parts);
   } catch (const RunError& error) {

@@ -33,13 +33,13 @@ class Hub : public testing::Test {
  protected:
   using Files = std::map<std::string, std::string>;
 
-  static constexpr ModelParts everything{.config = true, .tokenizer = true, .weights = true};
+  static inline const ModelParts everything{.config = true, .tokenizer = true, .weights = true};
 
   Hub();
 
-  Path locate(ModelParts parts = everything, const std::string& revision = "main");
-  std::string refusal(ModelParts parts = everything, const std::string& revision = "main");
-  std::string failure(ModelParts parts = everything);  // the message of the RunError
+  Path locate(const ModelParts& parts = everything, const std::string& revision = "main");
+  std::string refusal(const ModelParts& parts = everything, const std::string& revision = "main");
+  std::string failure(const ModelParts& parts = everything);  // the message of the RunError
 
   // Moves the branch main to a new commit.
   void push(const Files& files);

@@ -20,7 +20,7 @@ using testing::Not;
 using testing::SizeIs;
 using testing::StartsWith;
 
-constexpr ModelParts only_weights{.weights = true};
+const ModelParts only_weights{.weights = true};
 
 auto with_header(const std::string& name, const std::string& value) {
   return [=](const Request&, Reply& reply) { reply.headers[name] = value; };

@@ -12,10 +12,10 @@ constexpr int size_conditions = 6;
 
 std::vector<bool> read_attending(const Fields& config, std::string_view key, const std::string& plain,
                                  size_t levels) {
+  const std::string attending = "CrossAttn" + plain, choice = "each must be " + plain + " or " + attending;
   std::vector<bool> attends;
   for (const std::string& type : config.texts(key)) {
-    if (type != plain && type != "CrossAttn" + plain)
-      config.reject(key, "each must be " + plain + " or CrossAttn" + plain);
+    if (type != plain && type != attending) config.reject(key, choice);
     attends.push_back(type != plain);
   }
   if (attends.size() != levels) config.reject(key, "it must have one entry for each level");

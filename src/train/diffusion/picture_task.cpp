@@ -165,8 +165,8 @@ class PictureTask final : public Task {
     if (!leads_ && !network_->parameters.sharding().divides_weights()) return;
     const bool is_alone = !network_->parameters.sharding().divides_weights();
     std::string lines = leads_ ? samples_before(index, done) : "";
-    for (size_t i = 0; i < own.validation_prompts.size() && !(is_alone && StopSignals::received() != 0);
-         ++i) {
+    for (size_t i = 0; i < own.validation_prompts.size(); ++i) {
+      if (is_alone && StopSignals::received() != 0) break;
       const std::optional<Image> image =
           programs_->painter->paint({encodings_->caption(own.validation_prompts[i]), encodings_->no_caption(),
                                      own.num_inference_steps.value_or(model_.usual_steps),

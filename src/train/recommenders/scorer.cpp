@@ -13,9 +13,9 @@ namespace hone {
 namespace {
 
 constexpr const char* dense_state = "dense features";
-constexpr const char* labels_state = "labels";
+constexpr const char* sample_labels_state = "labels";
 constexpr const char* sample_weight_state = "weight of a sample";
-constexpr const char* logits_state = "logits of all ranks";
+constexpr const char* all_logits_state = "logits of all ranks";
 
 void add_sum_of_losses(Graph& graph) { sum_over_ranks(graph.state(loss_state, DType::f32, 1, 1)); }
 
@@ -84,7 +84,7 @@ std::shared_ptr<PartGraph> Scorer::build() const {
   if (trains_) {
     add_loss(*built, logits, bags);
   } else {
-    const Tensor all = graph.state(logits_state, DType::f32, samples_ * ranks_.count, 1);
+    const Tensor all = graph.state(all_logits_state, DType::f32, samples_ * ranks_.count, 1);
     copy_into(all.row_range(samples_ * ranks_.own, samples_), logits);
     if (ranks_.are_many()) graph.add(start_collective(Collective::Kind::gather, all.as_one_row()));
   }
@@ -97,7 +97,7 @@ void Scorer::add_loss(PartGraph& built, const Tensor& logits, std::span<const Te
   std::map<int, Tensor> d_bags;
   for (size_t i = 0; i < bags.size(); ++i) d_bags[bags[i].buffer] = lookups_[i].gradient_in(graph);
   graph.begin_segment(true);
-  const Logistic loss = logistic(logits, graph.state(labels_state, DType::f32, samples_, 1),
+  const Logistic loss = logistic(logits, graph.state(sample_labels_state, DType::f32, samples_, 1),
                                  graph.state(sample_weight_state, DType::f32, 1, 1));
   add_column_sums(graph.state(loss_state, DType::f32, 1, 1), loss.losses);
   differentiate(graph, {.losses = logits,
@@ -130,7 +130,7 @@ void Scorer::run_turn(const Samples& samples, int64_t first) {
   if (model_.dense_features > 0)
     write_input(engine, dense_state, network_.form.storage.working,
                 padded(samples.dense, model_.dense_features, first, samples_, 0));
-  if (trains_) engine.write(labels_state, padded(samples.labels, 1, first, samples_, -1));
+  if (trains_) engine.write(sample_labels_state, padded(samples.labels, 1, first, samples_, -1));
   for (size_t segment = 0; segment < program_->segments.size(); ++segment) engine.run(*program_, segment);
 }
 
@@ -163,7 +163,8 @@ std::vector<float> Scorer::logits_of(const Samples& samples) {
   for (int64_t first = 0; first < samples.size(); first += each) {
     for (Lookup& lookup : lookups_) lookup.write_ids(samples, first / each);
     run_turn(samples, first);
-    network_.engine.read_bytes(logits_state, std::as_writable_bytes(std::span(logits).subspan(first, each)));
+    network_.engine.read_bytes(all_logits_state,
+                               std::as_writable_bytes(std::span(logits).subspan(first, each)));
   }
   logits.resize(samples.size());
   return logits;
