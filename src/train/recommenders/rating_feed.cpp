@@ -131,6 +131,7 @@ class RatingFeed final : public Feed {
                          [&](UserItem pair) { return pair.item != held[pair.user]; });
     add_pairs(audience_.taught, positives_);
     std::vector<std::vector<bool>> is_kept;
+    is_kept.reserve(audience_.taught.size());
     for (const std::vector<int32_t>& items : audience_.taught) is_kept.emplace_back(items.size());
     std::erase_if(positives_, [&](UserItem pair) {
       const std::vector<int32_t>& items = audience_.taught[pair.user];
